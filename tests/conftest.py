@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -67,3 +68,15 @@ def demo(demo_logs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("mined")
     site = demo_logs[0].parents[1] / "site"
     return footfall.mine(demo_logs, site=site, store=folder / "store", report=folder / "report.html")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Playwright on the Chromium that is installed."""
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not program:
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--disable-gpu"])

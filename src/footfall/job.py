@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -17,6 +17,11 @@ Outcome = TypeVar("Outcome")
 class Job:
     settings: Settings = field(default_factory=Settings)
     progress: Progress = field(default_factory=Progress)
+    executor: Executor | None = None
+
+    def spread(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """As `map`, but on the executor if there is one. The function and its tasks must be picklable."""
+        return self.executor.map(function, tasks) if self.executor else self.map(function, tasks)
 
     def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
         """Run tasks on all cores and yield their outcomes in order.

@@ -143,7 +143,7 @@ def _update(store: Store, sources: Sequence[Source], job: Job) -> list[str]:
         stages["visits"] = build_visits(store, job)
         pa.default_memory_pool().release_unused()  # for NumPy, which allocates elsewhere
         for stale in (it for name, it in stages.items() if name != "visits"):
-            stale.tables = {name: file for name, file in stale.tables.items() if name in (MODEL, CACHE)}
+            stale.tables = {name: files for name, files in stale.tables.items() if name in (MODEL, CACHE)}
             stale.warnings, stale.inputs = [], ""
     return warnings
 
@@ -151,6 +151,7 @@ def _update(store: Store, sources: Sequence[Source], job: Job) -> list[str]:
 def _analyse(store: Store, job: Job) -> None:
     """Each stage may use those before it. Topics are found from the cache if no site is named."""
     from footfall.profiles.build import build_profiles
+    from footfall.recommend.build import build_recommender
     from footfall.rules.build import build_rules
 
     stages, people = store.manifest.stages, people_of(store)
@@ -160,6 +161,7 @@ def _analyse(store: Store, job: Job) -> None:
         stages["topics"] = build_topics(store, people, job)
     stages["profiles"] = build_profiles(store, people, job)
     stages["rules"] = build_rules(store, people, job)
+    stages["recommend"] = build_recommender(store, people, job)
 
 
 def _result(store: Store, warnings: list[str], job: Job, scratch: object = None) -> Result:

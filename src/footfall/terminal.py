@@ -1,4 +1,4 @@
-"""Make a stranger's text safe to print."""
+"""Text and numbers as people are shown them."""
 
 import re
 
@@ -15,3 +15,10 @@ def printable(text: str, width: int | None = None) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 line`, `2,000 lines`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """`42%`, `4.2%`, `0.04%`. Only all is 100% and only none is 0%."""
+    if 0 < share < 0.0001 or 0.995 <= share < 1 - 1e-9:
+        return "<0.01%" if share < 0.5 else ">99%"
+    return f"{share:.{0 if share >= 0.0995 or not share else 1 if share >= 0.001 else 2}%}"

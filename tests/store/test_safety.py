@@ -12,6 +12,7 @@ from helpers import column, line, paths, visit_lines
 import footfall
 from footfall import FootfallError
 from footfall.store import query, writer
+from footfall.store.data import Data
 from footfall.store.schema import STORED
 
 DIE_AT_A_SYNC = """
@@ -25,7 +26,7 @@ footfall.ingest(sys.argv[2], store="store")
 def stored_text():
     files = Path("store").rglob("*.parquet")
     # Dictionaries are read too: a value can outlive its rows there.
-    tables = (writer.read_table(it) for it in files)
+    tables = (Data(it.parents[1]).read(it.name) for it in files)
     return (
         repr(
             [

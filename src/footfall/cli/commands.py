@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import footfall
+from footfall.cli import recommending
 from footfall.cli.console import Console
 from footfall.report import DEFAULT_REPORT
 from footfall.settings import DECLARATIONS
@@ -97,6 +98,8 @@ def parser() -> argparse.ArgumentParser:
     sql.add_argument("query", metavar="QUERY", help="in DuckDB's SQL; `show tables` lists the tables")
     sql.add_argument("--store", required=True, metavar="DIR")
     sql.add_argument("--format", choices=["table", "csv", "json"], default="table", help="default: table")
+
+    recommending.add_commands(command)
 
     forget = command("forget", _forget, "remove a period or a client from a store")
     forget.add_argument("--store", required=True, metavar="DIR")

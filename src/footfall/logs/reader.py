@@ -117,7 +117,7 @@ def _read(task: _Task, parser: Parser, store: Store) -> _Outcome:
     def write(name: str, table: pa.Table) -> list[str]:
         numbered = table.set_column(0, "line", pc.add(table["line"], task.first_line))
         file = columns.from_codes(np.zeros(len(table), np.int32), [log.file])
-        return [store.write(name, numbered.add_column(0, "file", file))]
+        return [store.data.write(name, numbered.add_column(0, "file", file))]
 
     if len(requests := parsed.table()):
         log.requests, log.request_count = write("parsed", requests), len(requests)

@@ -20,14 +20,16 @@ def remove_lines(log: Log, store: Store, unwanted: Callable[[pa.Table], Mask]) -
     def sift(name: str, files: list[str]) -> tuple[list[str], int]:
         kept_files, count = [], 0
         for file in files:
-            table = store.read(file)
+            table = store.data.read(file)
             goes = unwanted(table)
             if goes.any():
                 gone.append(
                     table.select([it for it in ("line", "time") if it in table.schema.names]).filter(goes)
                 )
             if not goes.all():
-                kept_files.append(store.write(name, compacted(table.filter(~goes))) if goes.any() else file)
+                kept_files.append(
+                    store.data.write(name, compacted(table.filter(~goes))) if goes.any() else file
+                )
             count += int((~goes).sum())
         return kept_files, count
 
@@ -39,7 +41,7 @@ def remove_lines(log: Log, store: Store, unwanted: Callable[[pa.Table], Mask]) -
 def keep_forgotten(log: Log, store: Store) -> None:
     """Drop the lines that were forgotten from an earlier copy of this log."""
     if files := store.manifest.forgotten.get(log.opening):
-        forgotten = pa.concat_tables(map(store.read, files))
+        forgotten = pa.concat_tables(map(store.data.read, files))
         lines, times = (forgotten[it].cast(pa.int64()).fill_null(-1).to_numpy() for it in ("line", "time"))
 
         def was_forgotten(table: pa.Table) -> Mask:

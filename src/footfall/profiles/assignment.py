@@ -16,9 +16,9 @@ from footfall.profiles.model import NONE, MedoidModel, MixtureModel
 from footfall.profiles.page_sets import page_sets
 from footfall.profiles.tree import path_tree
 from footfall.settings import Settings
-from footfall.store.manifest import DATA, Manifest
+from footfall.store.data import Data
+from footfall.store.manifest import Manifest
 from footfall.store.schema import MODEL
-from footfall.store.writer import read_table
 from footfall.visits.pages import names_among
 
 
@@ -37,7 +37,7 @@ def assign(store: Path, sessions: Iterable[Iterable[str]]) -> Assignment:
     ids = np.array(stage.facts["identities"]["ids"] if MODEL in stage.tables else [], int)
     if not len(ids):
         return Assignment([None] * count, np.zeros((count, 0)), [])
-    table = read_table(store / DATA / stage.tables[MODEL])
+    table = Data(store).read_all(stage.tables[MODEL])
     known = saved.urls_of(table)
     names = names_among(url.dictionary, known, Settings(**manifest.settings))
     model: MixtureModel | MedoidModel

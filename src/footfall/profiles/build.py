@@ -73,7 +73,7 @@ def _topic_tree(store: Store, people: People) -> PageTree | None:
     stage = store.manifest.stages.get("topics")
     if stage is None or "url_topics" not in stage.tables:
         return None
-    table = store.read(stage.tables["url_topics"])
+    table = store.data.read_all(stage.tables["url_topics"])
     topic = table["topic_id"].take(pc.index_in(people.url_ids, table["url_id"]))
     return group_tree(topic.fill_null(0).to_numpy() - 1)
 
@@ -142,4 +142,4 @@ def _describe(
     tables[MODEL], model_facts = saved.save(found.model, identities, people.urls, outline.vectors)
     only_hubs = np.bincount(sets.rows, ~found.is_hub[sets.pages]) == 0
     stage.facts |= model_facts | {"hub_only": int(sets.weights[only_hubs & (found.labels == NONE)].sum())}
-    stage.tables = dict(zip(tables, job.map(lambda it: store.write(*it), tables.items()), strict=True))
+    stage.tables = dict(zip(tables, job.map(lambda it: [store.data.write(*it)], tables.items()), strict=True))

@@ -71,7 +71,7 @@ def earlier(store: Store, method: str) -> Earlier | None:
     if not stage or MODEL not in stage.tables or stage.facts["method"] != method:
         return None
     table, identities = (
-        store.read(stage.tables[MODEL], ["url", "degrees"]),
+        store.data.read_all(stage.tables[MODEL], ["url", "degrees"]),
         Identities(**stage.facts["identities"]),
     )
     return Earlier(identities, urls_of(table), _matrix(table["degrees"], len(identities.ids)).T)

@@ -78,7 +78,7 @@ def build_rules(store: Store, people: People, job: Job) -> Stage:
     table = pa.Table.from_pylist(rows, _SCHEMA).append_column(
         "rank", pa.array(range(1, len(rows) + 1), pa.int64())
     )
-    stage.tables = store.write_all({"rules": table, "rule_counts": counts})
+    stage.tables = store.data.write_all({"rules": table, "rule_counts": counts})
     return stage
 
 

@@ -16,7 +16,7 @@ from footfall.settings import Settings
 from footfall.store.query import connect
 from footfall.store.writer import Store
 from footfall.visits.kinds import SEARCH_ENGINE, Kind, path_kinds, referring_sites
-from footfall.visits.people import People
+from footfall.visits.people import People, parts_of
 from footfall.visits.secrets import masked_names
 
 PARTS_OF_DAY = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
@@ -39,11 +39,8 @@ class IntegratedLog:
 
 
 def integrate(store: Store, people: People, settings: Settings) -> IntegratedLog:
-    stages = store.manifest.stages
-    views = store.read(stages["visits"].tables["page_views"], ["time", "utc_offset", "referrer"]).filter(
-        people.is_persons_view
-    )
-    sessions = store.read(stages["visits"].tables["sessions"], ["network", "agent"]).filter(people.is_person)
+    read = [it.read(["network", "agent"], ["time", "utc_offset", "referrer"]) for it in parts_of(store)]
+    sessions, views = map(pa.concat_tables, zip(*read, strict=True))
     with connect(store.folder, store.manifest) as database:
         errors = database.sql(_ERRORS, params={"gap": settings.session_gap}).to_arrow_table()
         topics = database.sql(

@@ -131,6 +131,10 @@ class Settings:
 
     threads: int | None = _setting(
         None, "machine", values.whole(1, 1024), "N", "how many cores to use (default: all)")
+    memory_limit: int = _setting(
+        2 << 30, "machine", values.size, "SIZE", "the memory to keep within, such as 4GiB (default: 2GiB)")
+    scheduler: str | None = _setting(
+        None, "machine", values.text, "ADDRESS", "a Dask scheduler to run on, such as tcp://10.0.0.5:8786")
     # fmt: on
 
     @classmethod

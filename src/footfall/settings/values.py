@@ -74,6 +74,14 @@ def duration(value: Any) -> float:
     return seconds
 
 
+def size(value: Any) -> int:
+    """Bytes."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    if not found:
+        raise ValueError("give a size, such as 2GiB or 1500MB")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+
+
 def moment(value: Any) -> str:
     """ISO 8601 text, in which a date stays a date, so that `until` can include its day."""
     for kind in (date, datetime):

@@ -40,7 +40,7 @@ class Log:
 class Stage:
     """What one stage derived."""
 
-    tables: dict[str, str] = field(default_factory=dict)  # each table's Parquet file
+    tables: dict[str, list[str]] = field(default_factory=dict)  # each table's Parquet files
     facts: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     inputs: str = ""  # a digest of all that it depends on
@@ -81,7 +81,7 @@ class Manifest:
 
     def tables(self) -> dict[str, list[str]]:
         """The Parquet files of each stored table."""
-        tables = {name: [file] for stage in self.stages.values() for name, file in stage.tables.items()}
+        tables = {name: files for stage in self.stages.values() for name, files in stage.tables.items()}
         tables["parsed"] = [file for log in self.logs for file in log.requests]
         tables["rejects"] = [file for log in self.logs for file in log.rejects]
         tables["forgotten"] = [file for files in self.forgotten.values() for file in files]

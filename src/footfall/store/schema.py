@@ -26,6 +26,8 @@ STORED = {
         lift double""",
     "profile_distances": "profile_id int, other_id int, distance double",
     "pages": "url_id int, outcome text, title text, language text, text text",
+    "site_pages": "url text, url_id int, title text, topic_id int, noindex boolean",
+    "links": "url text, target text, in_text boolean",
     "topics": """topic_id int, name text, summary text, phrases text[], typical_url_ids int[], group_id int,
         group_name text""",
     "url_topics": "url_id int, topic_id int",
@@ -54,7 +56,16 @@ VIEWS = {
     "profile_distances": "from stored.profile_distances",
     **{
         name: f"from stored.{name}"
-        for name in ("pages", "topics", "url_topics", "topic_comparison", "rules", "rule_counts")
+        for name in (
+            "pages",
+            "site_pages",
+            "links",
+            "topics",
+            "url_topics",
+            "topic_comparison",
+            "rules",
+            "rule_counts",
+        )
     },
     "profile_topics": """
         select profile_id, topic_id, count(*) / sum(count(*)) over (partition by profile_id) as share

@@ -41,7 +41,7 @@ def build_topics(store: Store, people: People, job: Job) -> Stage:
     source = corpus.source_of(job.settings.site) or (before.facts["source"] if before else "")
     cached = {}
     if before and before.facts["source"] == source and CACHE in before.tables:
-        cached = {it["url"]: Page(**it) for it in store.read(before.tables[CACHE]).to_pylist()}
+        cached = {it["url"]: Page(**it) for it in store.data.read_all(before.tables[CACHE]).to_pylist()}
     pages, warnings = corpus.gather(urls, set(urls) - set(safe_urls), cached, job) if urls else ([], [])
     # Pages outside today's selection stay cached for another.
     tables = {CACHE: corpus.to_table(list((cached | {it.url: it for it in pages}).values()))}
@@ -61,7 +61,7 @@ def build_topics(store: Store, people: People, job: Job) -> Stage:
             tables |= _tables(found, url_ids[read])
     facts = {"source": source, "outcomes": dict(outcomes.most_common()), "coverage": coverage}
     warnings += _warnings(outcomes, coverage, found, job)
-    return Stage(store.write_all(tables), facts, warnings, store.manifest.stages["visits"].inputs)
+    return Stage(store.data.write_all(tables), facts, warnings, store.manifest.stages["visits"].inputs)
 
 
 def find_topics(pages: Sequence[Page], job: Job) -> Topics | None:

@@ -38,7 +38,7 @@ def build_visits(store: Store, job: Job) -> Stage:
         return stage
     job.progress.step("Building sessions")
     surveys: list[Survey] = []
-    for found in job.map(lambda file: survey(store.read(file), settings), files):
+    for found in job.map(lambda file: survey(store.data.read(file), settings), files):
         surveys.append(found)
         job.progress.reach(0.6 * len(surveys) / len(files))
     # The surveys give up their columns one by one, so that the page views are never held twice.
@@ -49,7 +49,7 @@ def build_visits(store: Store, job: Job) -> Stage:
     kinds = _all_kinds(surveys, kind)
     origin = pa.chunked_array(it.origin for it in surveys)
     tables["verdicts"] = pa.table({"kind": from_codes(kinds, KIND_NAMES), "origin": columns.encode(origin)})
-    stage.tables = dict(zip(tables, job.map(lambda it: store.write(*it), tables.items()), strict=True))
+    stage.tables = dict(zip(tables, job.map(lambda it: [store.data.write(*it)], tables.items()), strict=True))
     people = tables["sessions"]["robot"].null_count
     counts = {name: int(count) for name, count in zip(KIND_NAMES, np.bincount(kinds), strict=False) if count}
     stage.facts = {"kinds": counts, "people": people, "robots": len(tables["sessions"]) - people}

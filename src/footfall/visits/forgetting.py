@@ -32,7 +32,9 @@ def forget_requests(store: Store, clients: Sequence[str], settings: Settings) ->
         if (log.latest or start) >= start and (log.earliest or 0) < end:
             gone = _forget_in(log, store, _mention(names) if clients else None, ranges, settings)
             if len(gone):
-                store.manifest.forgotten.setdefault(log.opening, []).append(store.write("forgotten", gone))
+                store.manifest.forgotten.setdefault(log.opening, []).append(
+                    store.data.write("forgotten", gone)
+                )
                 count += len(gone)
                 log.skipped_count *= bool(log.request_count)
                 log.warnings *= bool(log.request_count)
@@ -85,11 +87,11 @@ def forget_pages(store: Store) -> None:
     if "urls" not in stages["visits"].tables:
         store.manifest.stages = {"visits": stages["visits"]}
         return
-    known = store.read(stages["visits"].tables["urls"])["url"].cast(pa.string())
+    known = store.data.read_all(stages["visits"].tables["urls"])["url"].cast(pa.string())
     for stage in stages.values():
         for name in stage.tables.keys() & {MODEL, CACHE}:
-            table = store.read(stage.tables[name])
+            table = store.data.read_all(stage.tables[name])
             kept = table.filter(pc.is_in(table["url"].cast(pa.string()), known))
-            stage.tables[name] = store.write(name, compacted(kept))
+            stage.tables[name] = [store.data.write(name, compacted(kept))]
         if identities := stage.facts.get("identities"):  # a profile's name may have come from such a page
             identities["found_names"] = [None] * len(identities["ids"])

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, Mask, codes, compact, encode, mask
+from footfall.columns import Ints, codes, compact, encode, mask
+from footfall.store.data import Data
 from footfall.store.writer import Store
 
 
@@ -19,30 +20,48 @@ class People:
     url_ids: Ints  # of each of those pages
     urls: pa.Array
     safe_urls: pa.Array
-    is_person: Mask  # for each of the store's sessions
-    is_persons_view: Mask  # and for each of its page views
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of the sessions, which any thread or process can read."""
+
+    data: Data
+    sessions: str
+    page_views: str
+
+    def read(self, of_sessions: list[str], of_views: list[str]) -> tuple[pa.Table, pa.Table]:
+        """These columns of people's sessions, and of their page views, session by session and in order."""
+        sessions = self.data.read(self.sessions, list(dict.fromkeys([*of_sessions, "views", "robot"])))
+        is_person = mask(sessions["robot"].is_null())
+        views = self.data.read(self.page_views, of_views)
+        views = views.filter(np.repeat(is_person, sessions["views"].to_numpy()))
+        return sessions.select(of_sessions).filter(is_person), views
+
+
+def parts_of(store: Store) -> list[Part]:
+    """In the order of the sessions of `people_of`."""
+    files = store.manifest.stages["visits"].tables
+    pairs = zip(files.get("sessions", ()), files.get("page_views", ()), strict=True)
+    return [Part(store.data, *it) for it in pairs]
 
 
 def people_of(store: Store) -> People:
-    files = store.manifest.stages["visits"].tables
-    if not files:
+    if not (parts := parts_of(store)):
         none, texts = np.zeros(0, np.int32), pa.array([], pa.string())
-        return People(none, none, np.zeros(1, int), none, none, texts, texts, none > 0, none > 0)
-    sessions = store.read(files["sessions"], ["session_id", "client", "views", "robot"])
-    is_person, lengths = mask(sessions["robot"].is_null()), sessions["views"].to_numpy()
-    is_view = np.repeat(is_person, lengths)
-    url_ids = store.read(files["page_views"], ["url_id"])["url_id"].to_numpy()[is_view]
+        return People(none, none, np.zeros(1, int), none, none, texts, texts)
+    read = [it.read(["session_id", "client", "views"], ["url_id"]) for it in parts]
+    sessions, views = map(pa.concat_tables, zip(*read, strict=True))
+    url_ids = views["url_id"].to_numpy()
     is_seen = np.bincount(url_ids) > 0
-    urls = store.read(files["urls"]).take(np.flatnonzero(is_seen) - 1)
+    urls = store.data.read_all(store.manifest.tables()["urls"]).take(np.flatnonzero(is_seen) - 1)
     names, masked = (urls[it].cast(pa.string()).combine_chunks() for it in ("url", "masked_url"))
     return People(
-        session_ids=sessions["session_id"].to_numpy()[is_person],
-        clients=codes(compact(encode(sessions["client"]).filter(is_person))),
-        bounds=np.concatenate([[0], lengths[is_person].cumsum()]),
+        session_ids=sessions["session_id"].to_numpy(),
+        clients=codes(compact(encode(sessions["client"]))),
+        bounds=np.concatenate([[0], sessions["views"].to_numpy().cumsum()]),
         pages=(is_seen.cumsum(dtype=np.int32) - 1)[url_ids],
         url_ids=urls["url_id"].to_numpy(),
         urls=names,
         safe_urls=pc.coalesce(masked, names),
-        is_person=is_person,
-        is_persons_view=is_view,
     )
