@@ -33,7 +33,9 @@ def inputs_digest(store: Store, settings: Settings) -> str:
 
 def build_visits(store: Store, job: Job) -> Stage:
     settings, files = job.settings, store.manifest.tables()["parsed"]
-    stage = Stage(inputs=inputs_digest(store, settings), facts={"kinds": {}, "people": 0, "robots": 0})
+    stage = Stage(
+        inputs=inputs_digest(store, settings), facts={"kinds": {}, "people": 0, "robots": 0, "own_hosts": []}
+    )
     if not files:
         return stage
     job.progress.step("Building sessions")
@@ -44,7 +46,9 @@ def build_visits(store: Store, job: Job) -> Stage:
     # The surveys give up their columns one by one, so that the page views are never held twice.
     views = {name: _gathered([it.pages.pop(name) for it in surveys]) for name in list(surveys[0].pages)}
     kind = doubtful_kinds(views["path"], set().union(*(it.public for it in surveys)), settings)
-    tables, stage.warnings = _visits(views, kind, pa.concat_tables(it.conduct for it in surveys), settings)
+    tables, stage.warnings, own_hosts = _visits(
+        views, kind, pa.concat_tables(it.conduct for it in surveys), settings
+    )
 
     kinds = _all_kinds(surveys, kind)
     origin = pa.chunked_array(it.origin for it in surveys)
@@ -52,7 +56,12 @@ def build_visits(store: Store, job: Job) -> Stage:
     stage.tables = dict(zip(tables, job.map(lambda it: [store.data.write(*it)], tables.items()), strict=True))
     people = tables["sessions"]["robot"].null_count
     counts = {name: int(count) for name, count in zip(KIND_NAMES, np.bincount(kinds), strict=False) if count}
-    stage.facts = {"kinds": counts, "people": people, "robots": len(tables["sessions"]) - people}
+    stage.facts = {
+        "kinds": counts,
+        "people": people,
+        "robots": len(tables["sessions"]) - people,
+        "own_hosts": sorted(own_hosts),
+    }
     stage.warnings += _notes(counts, views, settings)
     return stage
 
@@ -76,7 +85,7 @@ def _all_kinds(surveys: Sequence[Survey], of_views: Ints) -> Ints:
 
 def _visits(
     views: Mapping[str, pa.Array], kind: Ints, conduct: pa.Table, settings: Settings
-) -> tuple[dict[str, pa.Table], list[str]]:
+) -> tuple[dict[str, pa.Table], list[str], list[str]]:
     """The tables and warnings. Each view's `kind` is settled on the way."""
     visitors = find_visitors(views, conduct)
     visitor, time = visitors.of_view, views["time"].cast(pa.int64()).to_numpy()
@@ -107,10 +116,10 @@ def _visits(
     )
     cut = sessions.split(rows[kind[rows] == Kind.PAGE], visitor, time, gap)
 
-    reason = disguises(cut, views, visitors, codes(url), time, came_from)
+    reason, own_hosts = disguises(cut, views, visitors, codes(url), time, came_from)
     is_robot = (reason >= 0)[cut.session] | is_declared[cut.rows]
     kind[cut.rows[is_robot]] = Kind.ROBOT
-    return visit_tables(cut, views, visitors, url, reason), warnings
+    return visit_tables(cut, views, visitors, url, reason), warnings, own_hosts
 
 
 def _notes(counts: Mapping[str, int], views: Mapping[str, pa.Array], settings: Settings) -> list[str]:

@@ -59,8 +59,9 @@ SEARCH_RESULT = r"^https?://www\.(google|bing)\.[a-z.]+/(url|search|$)"
 
 
 def referring_sites(referrers: pa.Array) -> pa.Array:
-    """Each referrer's host, without www."""
-    return pc.replace_substring_regex(referrers, r"^\w+://(www\.)?|/.*", "")
+    """The host of each address, in lower case and without www or port."""
+    around = r"^([\w+-]+://)?([^/?#]*@)?(www\.)?|(:\d*)?([/?#].*)?$"
+    return pc.replace_substring_regex(pc.ascii_lower(referrers), around, "")
 
 
 def path_kinds(paths: pa.Array, settings: Settings) -> Ints:

@@ -64,17 +64,17 @@ def disguises(
     url: Ints,
     time: Ints,
     came_from: Ints,
-) -> Ints:
-    """For each session, the place in `behaviour.REASONS` of why it is a robot's, or -1."""
+) -> tuple[Ints, list[str]]:
+    """Why each session is a robot's, as a place in `behaviour.REASONS` or -1, and the site's own hosts."""
     referrer, path = views["referrer"], views["path"]
     own, came_from = codes(path)[cut.rows], came_from[cut.rows]
     clicked: Mask = (came_from == np.roll(own, 1)) & (url[cut.rows] != np.roll(url[cut.rows], 1))
     clicked[cut.starts] = False
-    # The site's own hosts are those that clicks come from. Any site has a home page, so that proves nothing.
-    host = columns.recode(referrer, referring_sites(referrer.dictionary))
+    site = columns.recode(referrer, referring_sites(referrer.dictionary))
+    # Any site has a home page, so a click from that proves less.
     from_deep = clicked & ~matches(path, "^/$")[np.roll(cut.rows, 1)]
-    clicks = totals(codes(host)[cut.rows[from_deep]], size=len(host.dictionary))
-    is_inside = spread(host, clicks > 0.1 * clicks.sum(), False)
+    is_own = _own_sites(site, views["host"], cut.rows[from_deep if from_deep.any() else clicked])
+    is_inside = spread(site, is_own, False)
     seen = behaviour.Views(
         visitors.of_view[cut.rows],
         url[cut.rows],
@@ -89,4 +89,15 @@ def disguises(
     is_text_browser = matches(visitors.agent, r"(?i)^(lynx|e?links|w3m|opera/.*mini)")
     is_judged, has_agent = codes(visitors.robot) < 0, codes(visitors.agent) >= 0
     judged = behaviour.Traits(visitors.conduct, is_judged, has_agent, is_text_browser, crowds)
-    return behaviour.disguised(cut, seen, judged)
+    return behaviour.disguised(cut, seen, judged), site.dictionary.filter(is_own).to_pylist()
+
+
+def _own_sites(site: pa.DictionaryArray, host: pa.DictionaryArray, clicks: Ints) -> Mask:
+    """Which referring sites are this one: many clicks come from there, or a request went there too."""
+    count = len(site.dictionary)
+    led = totals(codes(site)[clicks], size=count) * ~matches(
+        columns.join("http://", site.dictionary), SEARCH_ENGINE
+    )
+    as_site = pc.index_in(referring_sites(host.dictionary), site.dictionary).fill_null(-1).to_numpy()
+    stayed = codes(site)[spread(host, as_site, -1) == codes(site)]
+    return (led > 0.1 * led.sum()) | (totals(stayed[stayed >= 0], size=count) > 0)
