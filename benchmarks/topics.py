@@ -16,8 +16,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks import measure
 from footfall.job import Job
 from footfall.settings import Settings
-from footfall.topics import corpus
-from footfall.topics.build import find_topics
+from footfall.topics import boilerplate, corpus
+from footfall.topics.fitting import find_topics
+from footfall.topics.folder import Folder
+from footfall.topics.placing import with_own_text
 
 _MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")  # Debian's postgresql-doc-15
 
@@ -55,8 +57,13 @@ def _peer(texts, count, terms, seed=0):
 
 
 def _pages(root, urls):
-    pages, _ = corpus.gather(urls, set(), {}, Job(Settings.read({"site": root})))
-    return [it for it in corpus.own_text(pages) if it.outcome == "read"]
+    """As the stage has them, but for the store, which the peer does not write either."""
+    folder = Folder(root, [""])
+    pages = [corpus.read_page(it, folder) for it in urls]
+    outcomes = boilerplate.outcomes([boilerplate.mark(it.outcome, it.title, it.text) for it in pages])
+    common = boilerplate.common_lines([it.text for it in pages])
+    pages = [with_own_text(*it, common) for it in zip(pages, outcomes, strict=True)]
+    return [it for it in pages if it.outcome == "read"]
 
 
 def _ours(pages, **options):

@@ -118,7 +118,9 @@ def test_the_rate_and_retry_after_are_obeyed(serve, mine):
             "/c": (503, {"Retry-After": "3600"}, b""),
         }
     )
-    result = mine(visit_lines([["/a", "/b", "/c", "/d"]]), site=site.address, fetch_rate=5)
+    result = mine(
+        visit_lines(["/a", "/b", "/c", "/d"][:it] for it in range(1, 5)), site=site.address, fetch_rate=5
+    )
     assert asked(site) == ["/robots.txt", "/a", "/a", "/b", "/c"]
     times = [it[1] for it in site.asked]
     assert times[2] - times[1] >= 1
@@ -138,6 +140,27 @@ def test_only_the_most_viewed_pages_and_none_past_the_deadline(serve, mine, monk
         "/a": "not tried",
         "/b": "failed",
     }
+
+
+def test_linked_pages_are_fetched_as_politely_as_viewed_ones(serve, mine):
+    hrefs = ["next", "/hidden", "/private/a", "/logout", "/f/9f86d081884c7d659a2f"]
+    site = serve(
+        {
+            "/robots.txt": (200, {}, b"User-agent: *\nDisallow: /private\n"),
+            "/moved": (301, {"Location": "/guide/"}, b""),
+            "/guide/": page("Guide" + "".join(f'<a href="{it}">x</a>' for it in hrefs)),
+            "/guide/next": page('Next <a href="/further">x</a>'),
+            "/hidden": page("Hidden", **{"X-Robots-Tag": "noindex, follow"}),
+        }
+    )
+    result = mine(visit_lines([["/moved"]]), site=site.address, fetch_rate=1000)
+    assert sorted(rows(result, "select url, noindex from site_pages")) == [
+        ("/guide/next", False),
+        ("/hidden", True),
+        ("/moved", False),
+    ]
+    assert asked(site) == ["/robots.txt", "/moved", "/guide/", "/guide/next", "/hidden"]
+    assert len(mine(visit_lines([["/moved"]]), site=site.address, max_pages=2).sql("from site_pages")) == 2
 
 
 def test_a_site_that_is_down_is_an_error(serve, mine):

@@ -102,7 +102,7 @@ def test_terms():
         return {term: n for term, n in zip(counts.terms, counts.matrix.toarray()[0], strict=True) if n}
 
     counted = words(count_chunks(["The loan, the LOANS and loans: 2026 research-help 図書館", ""]))
-    assert first(stems(counted, ["", ""])) == {
+    assert first(stems(counted, "en")) == {
         "loans": 3,
         "2026": 1,
         "research": 1,
@@ -110,5 +110,5 @@ def test_terms():
         "図書": 1,
         "書館": 1,
     }
-    assert first(stems(words(count_chunks(["Bücher Büchern"])), ["de"])) == {"bücher": 2}
+    assert first(stems(words(count_chunks(["Bücher Büchern"])), "de")) == {"bücher": 2}
     assert first(ngrams(count_chunks(["Loan loan"]))) == {" lo": 2, "loa": 2, "oan": 2, "an ": 2}

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import footfall
-from footfall.topics import published
+from footfall.topics import build, published
 
 SUBJECTS = {
     "en": ["telescope comet orbit galaxy nebula eclipse", "flour yeast oven dough crust butter", "violin sonata tempo chord melody rhythm", "tide harbour sail anchor keel mast", "lichen fern moss spore root bark"],
@@ -83,6 +83,31 @@ def test_the_published_method_and_its_comparison(site, mine):
         result, "select bool_and(ei > shuffled_ei) from topic_comparison where terms = 'words'"
     ) == [True]
     assert len(mine(lines, site="site", topics=3).topics) == 3
+
+
+def test_pages_beyond_the_fitted_ones_get_their_nearest_topic(site, mine, monkeypatch):
+    monkeypatch.setattr(build, "FITTED_PAGES", 100)
+    subjects = site(each=60)
+    found = topics_of(mine(visit_lines([it] for it in subjects), site="site"))
+    assert adjusted_rand_score(list(subjects.values()), [found[it] for it in subjects]) == 1
+
+
+def test_unviewed_pages_get_a_topic_change_none_and_are_cached(site, write):
+    subjects = site()
+    viewed, unviewed = list(subjects)[:50], list(subjects)[50:]
+    log = write(visit_lines([it] for it in viewed))
+    before = footfall.mine(log, site="site", report=None)
+    with Path("site/p/0.html").open("a") as file:
+        file.write("<nav>" + "".join(f'<a href="{it}">x</a>' for it in unviewed))
+    after = footfall.mine(log, site="site", store="store", report=None)
+    assert (after.topics, topics_of(after)) == (before.topics, topics_of(before))
+    of_subject = {subjects[url]: topic for url, topic in topics_of(after).items()}
+    query, expected = (
+        "select url, topic_id from site_pages where url_id is null",
+        {it: of_subject[subjects[it]] for it in unviewed},
+    )
+    assert dict(rows(after, query)) == expected
+    assert dict(rows(footfall.mine(store="store", report=None), query)) == expected
 
 
 def test_the_papers_formulas():

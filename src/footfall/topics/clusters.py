@@ -15,17 +15,20 @@ _NEIGHBOURS = 12
 _STARTS = 8
 
 
-def weighted(counts: sparse.csr_array) -> tuple[sparse.csr_array, Ints]:
-    """Unit rows of sublinear TF-IDF, and the terms kept: those on some pages but not on nearly all."""
+def useful_terms(counts: sparse.csr_array) -> tuple[Ints, Floats]:
+    """The terms that are on some pages but not on nearly all, and their inverse document frequencies."""
     total, documents = counts.shape[0], np.bincount(counts.indices, minlength=counts.shape[1])
     useful = np.flatnonzero((documents >= min(2, total // 4)) & (documents <= max(1, 0.9 * total)))
     kept = np.sort(useful[np.argsort(-documents[useful], kind="stable")[:_MOST_TERMS]])
-    matrix = counts[:, kept]
-    rarity = (1 + np.log((1 + total) / documents[kept])).astype(np.float32)
-    matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
-    lengths = np.sqrt((matrix * matrix).sum(axis=1))
-    matrix.data /= np.repeat(np.maximum(lengths, 1e-12), np.diff(matrix.indptr)).astype(np.float32)
-    return matrix, kept
+    return kept, (1 + np.log((1 + total) / documents[kept])).astype(np.float32)
+
+
+def weighted(counts: sparse.csr_array, rarity: Floats) -> sparse.csr_array:
+    """Unit rows of sublinear TF-IDF, in place."""
+    counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]
+    squares = sparse.csr_array((counts.data**2, counts.indices, counts.indptr), counts.shape)
+    counts.data /= np.repeat(np.sqrt(squares.sum(axis=1)), np.diff(counts.indptr))
+    return counts
 
 
 def embed(vectors: sparse.csr_array, random: np.random.Generator) -> Floats:

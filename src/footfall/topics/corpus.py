@@ -1,28 +1,40 @@
-"""Get the text of the pages that people viewed, and keep it in the store."""
+"""Read pages in batches, and keep them in the store. Only a few facts of each come back to the driver."""
 
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
+from urllib.parse import urljoin, urlsplit
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from footfall.job import Job
 from footfall.settings.values import is_address
+from footfall.store.data import Data
+from footfall.store.schema import CACHE
+from footfall.topics import boilerplate, links
 from footfall.topics.fetched import Fetched
 from footfall.topics.folder import Folder
 from footfall.topics.text import read_document
 
 _MOST_LIVE, _MOST_IN_FOLDER = 2000, 100_000
-_NOT_FOUND = re.compile(
-    r"(?i)(error )?40[34]\b.*|.*\bpage (was )?not found\b.*|not found|access denied|error"
+_LIVE_BATCH, BATCH = 50, 250
+_PAGE = pa.schema(
+    {
+        **dict.fromkeys(("url", "outcome", "title", "text", "language", "validator", "base"), pa.string()),
+        "noindex": pa.bool_(),
+        "hrefs": pa.list_(pa.string()),
+        "in_text": pa.list_(pa.bool_()),
+    }
 )
-_VARYING = re.compile(r"(?<![!-~])[!-~]*[0-9/][!-~]*")
-_MANY = 5
-_Fetch = Callable[[str, str, str | None], Fetched]  # from a host, a path and a validator
+
+
+class Source(Protocol):
+    def fetch(self, url: str, validator: str | None) -> Fetched: ...
 
 
 @dataclass(frozen=True)
@@ -33,98 +45,128 @@ class Page:
     text: str = ""
     language: str = ""
     validator: str | None = None
+    base: str = ""  # the address that its links start from
+    noindex: bool = False
+    hrefs: Sequence[str] = ()
+    in_text: Sequence[bool] = ()
 
 
-def to_table(pages: Sequence[Page]) -> pa.Table:
-    return pa.table(
-        {name: pa.array([getattr(it, name) for it in pages], pa.string()) for name in Page.__annotations__}
-    )
+@dataclass(frozen=True)
+class Batch:
+    """Pages that were read together, and lie in one file of the cache."""
+
+    file: str
+    urls: list[str]
+    marks: list[boilerplate.Mark]
+    linked: pa.Table  # as `links.counted` gives it
 
 
-def gather(
-    urls: Sequence[str], private: set[str], cached: Mapping[str, Page], job: Job
-) -> tuple[list[Page], list[str]]:
-    """The pages, most viewed first, and warnings. With no site, they are those of the cache."""
-    site, pages, warnings = job.settings.site, list[Page](), list[str]()
-    if site is not None:
-        job.progress.step("Reading pages")
-        wanted = urls[: job.settings.max_pages or (_MOST_LIVE if is_address(site) else _MOST_IN_FOLDER)]
-        hosts = list(dict.fromkeys(it.partition("/")[0] for it in urls))
-        # Parsing holds the interpreter's lock, so threads would only slow it down.
-        with _live(site, hosts, job, warnings) if is_address(site) else _folder(site, hosts) as fetch:
-            for url in wanted:
-                pages.append(Page(url, "unsafe") if url in private else _page(url, fetch, cached.get(url)))
-                job.progress.reach(len(pages) / len(wanted))
-    return pages + [cached.get(it) or Page(it, "not tried") for it in urls[len(pages) :]], warnings
+@dataclass
+class Reader:
+    """Reads from the source while its allowance of pages lasts, and else from the cache."""
+
+    data: Data
+    job: Job
+    cached: dict[str, str]  # the file of each page that has yet to be carried over
+    source: Source | None = None
+    allowance: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def read(self, urls: Sequence[str]) -> list[Batch]:
+        """`urls` has the most wanted first."""
+        fetched, rest = list(urls[: self.allowance]), urls[self.allowance :]
+        self.allowance -= len(fetched)
+        # In order of name, a batch finds its earlier pages in few files. A live site may stop us part way.
+        is_live = self.source is not None and not isinstance(self.source, Folder)
+        tasks = [
+            *self._tasks(
+                fetched if is_live else sorted(fetched), self.source, _LIVE_BATCH if is_live else BATCH
+            ),
+            *self._tasks(sorted(self.cached.keys() & rest), None, BATCH),
+        ]
+        batches = list[Batch]()
+        for batch in (map if is_live else self.job.spread)(_read_batch, tasks):
+            batches.append(batch)
+            self.job.progress.reach(len(batches) / len(tasks))
+        return batches
+
+    def carry_over(self) -> list[str]:
+        """Pages outside today's selection stay cached for another. Returns their files."""
+        self.allowance = 0
+        return [it.file for it in self.read(list(self.cached))]
+
+    def _tasks(self, urls: list[str], source: Source | None, size: int) -> Iterator["_Task"]:
+        for at in range(0, len(urls), size):
+            some = urls[at : at + size]
+            yield _Task(self.data, source, some, {self.cached.pop(it) for it in some if it in self.cached})
 
 
-def _page(url: str, fetch: _Fetch, known: Page | None) -> Page:
-    host, slash, path = url.partition("/")
-    fetched = fetch(host, slash + path, known.validator if known else None)
+@contextmanager
+def reading(data: Data, cache: Sequence[str], hosts: Sequence[str], job: Job) -> Iterator[Reader]:
+    """`hosts` are those in the names of pages, the busiest first."""
+    site, most = job.settings.site, job.settings.max_pages
+    cached = {url: file for file in cache for url in data.read(file, ["url"])["url"].to_pylist()}
+    if site is None or not hosts:
+        yield Reader(data, job, cached)
+    elif not is_address(site):
+        yield Reader(data, job, cached, Folder(Path(site), hosts), most or _MOST_IN_FOLDER)
+    else:
+        from footfall.topics.live import Site
+
+        with Site(site, hosts, job.settings.fetch_rate) as live:
+            yield (reader := Reader(data, job, cached, live, most or _MOST_LIVE))
+        if live.stopped:
+            reader.warnings.append(f"Stopped fetching from the site, because {live.stopped}.")
+
+
+@dataclass(frozen=True)
+class _Task:
+    data: Data
+    source: Source | None
+    urls: list[str]
+    files: set[str]  # where the cache has any of them
+
+
+def _read_batch(task: _Task) -> Batch:
+    known = {it.url: it for file in task.files for it in _stored(task.data, file, task.urls)}
+    pages = [read_page(it, task.source, known.get(it)) if task.source else known[it] for it in task.urls]
+    table = pa.Table.from_pylist([vars(it) for it in pages], _PAGE)
+    marks = [boilerplate.mark(it.outcome, it.title, it.text) for it in pages]
+    return Batch(task.data.write(CACHE, table), task.urls, marks, links.counted(table))
+
+
+def texts(task: tuple[Data, str, Sequence[str]]) -> list[Page]:
+    return _stored(*task, ["url", "outcome", "title", "text", "language"])
+
+
+def _stored(data: Data, file: str, urls: Sequence[str], columns: list[str] | None = None) -> list[Page]:
+    """Those of the named pages that one file of the cache has."""
+    table = data.read(file, columns)
+    table = table.cast(pa.schema(map(_PAGE.field, table.column_names)))
+    return [Page(**it) for it in table.filter(pc.is_in(table["url"], pa.array(urls))).to_pylist()]
+
+
+def read_page(url: str, source: Source, known: Page | None = None) -> Page:
+    fetched = source.fetch(url, known.validator if known else None)
     if known and (
         fetched.outcome == "unchanged" or (known.text and fetched.outcome in ("failed", "not tried"))
     ):
         return known
     if fetched.outcome != "read":
         return Page(url, fetched.outcome)
-    if (document := read_document(fetched)) is None:
+    if (found := read_document(fetched)) is None:
         return Page(url, "failed")
-    return Page(url, "read", document.title, document.text, document.language, fetched.validator)
+    base = f"http://{url.partition('/')[0]}{fetched.path}"
+    with suppress(ValueError):  # a browser too passes over a <base> that is no address
+        base = urljoin(base, found.base.strip())
+    noindex, hrefs, in_text = found.noindex or fetched.noindex, list(found.links), list(found.links.values())
+    return Page(
+        url, "read", found.title, found.text, found.language, fetched.validator, base, noindex, hrefs, in_text
+    )
 
 
-@contextmanager
-def _folder(site: str, hosts: list[str]) -> Iterator[_Fetch]:
-    """Of several hosts, each has a folder of its name, or else the busiest has the whole."""
-    folder = Folder(Path(site))
-    with_folders = {it.name for it in folder.root.iterdir()} & set(hosts)
-
-    def fetch(host: str, path: str, validator: str | None) -> Fetched:
-        if host in with_folders:
-            return folder.fetch(f"/{host}{path}", validator)
-        return folder.fetch(path, validator) if host in ("", hosts[0]) else Fetched("elsewhere")
-
-    yield fetch
-
-
-@contextmanager
-def _live(site: str, hosts: list[str], job: Job, warnings: list[str]) -> Iterator[_Fetch]:
-    from footfall.topics.live import Site
-
-    with Site(site, job.settings.fetch_rate) as live:
-        own = ("", live.host if live.host in hosts else hosts[0])
-        yield (
-            lambda host, path, validator: live.fetch(path, validator) if host in own else Fetched("elsewhere")
-        )
-    if live.stopped:
-        warnings.append(f"Stopped fetching from the site, because {live.stopped}.")
-
-
-def own_text(pages: Sequence[Page]) -> list[Page]:
-    """Take out the lines that most pages have, and set aside the pages that have nothing else to say."""
-    read = [it for it in pages if it.outcome == "read"]
-    lines = Counter(line for it in read for line in set(it.text.split("\n")))
-    common = {line for line, count in lines.items() if count >= max(_MANY, 0.5 * len(read))}
-
-    def gist(page: Page) -> str:
-        """A bot check or an error page differs only by an id, or by the address that it repeats."""
-        return _VARYING.sub("", page.text) if len(page.text) < 1500 else page.text
-
-    gists = {it.url: gist(it) for it in read}
-    copies = Counter(gists.values())
-
-    def judged(page: Page) -> Page:
-        if page.outcome != "read":
-            return page
-        if len(page.text) < 1500 and _NOT_FOUND.fullmatch(page.title):
-            return replace(page, outcome="error page")
-        # So little may be left of a page that many others are like it by chance.
-        many = 0.6 * len(read) if len(gists[page.url]) < 30 else min(_MANY, len(read))
-        if gists[page.url] and copies[gists[page.url]] >= max(2, many):
-            return replace(page, outcome="alike")
-        text = "\n".join(it for it in page.text.split("\n") if it not in common) if common else page.text
-        return replace(page, text=text, outcome="read" if text else "empty")
-
-    return [judged(it) for it in pages]
+def host_of(site: str | None) -> list[str]:
+    return [urlsplit(site).hostname or ""] if site and is_address(site) else []
 
 
 def source_of(site: str | None) -> str:

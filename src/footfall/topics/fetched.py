@@ -1,8 +1,10 @@
 """What came of asking for one page."""
 
+import re
 from dataclasses import dataclass
 
 MAX_PAGE_BYTES = 20 << 20
+NOINDEX = re.compile(r"(?i)\bnoindex\b|(^|,)\s*none\s*(,|$)")
 # What is read, by file ending and by media type.
 ENDINGS = {
     **dict.fromkeys((".html", ".htm", ".xhtml", ".shtml", ""), "html"),
@@ -42,3 +44,5 @@ class Fetched:
     kind: str = ""
     charset: str | None = None
     validator: str | None = None
+    path: str = "/"  # where it really is, after redirects, as in an address
+    noindex: bool = False  # by a header

@@ -1,8 +1,9 @@
 """Read pages from a folder, as a static server would. Logged paths never lead outside it."""
 
 import stat
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from footfall.topics.fetched import ENDINGS, MAX_PAGE_BYTES, Fetched
 
@@ -10,18 +11,25 @@ _TRIED = ("", ".html", "/index.html", "/index.htm", ".htm", "/index.md", ".md", 
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.root = path.expanduser().resolve()
-        self._inside = cache(self._resolved)  # most pages share their folder with others
+    """Of several hosts, each has a folder of its name, or else the first has the whole."""
+
+    def __init__(self, path: Path, hosts: Sequence[str]) -> None:
+        self._root = path.expanduser().resolve()
+        with_folders = {it.name for it in self._root.iterdir()} & set(hosts)
+        self._homes = {"": "", hosts[0]: ""} | {it: it for it in with_folders}
+        self._folders: dict[tuple[str, str], Path | None] = {}  # most pages share theirs with others
 
     def fetch(self, url: str, validator: str | None) -> Fetched:
         """A name with a query is looked for as a mirror made by wget has it."""
-        if any(it.startswith(".") or "\\" in it for it in url.split("/")):
+        host, _, path = url.partition("/")
+        if (home := self._homes.get(host)) is None:
+            return Fetched("elsewhere")
+        if any(it.startswith(".") or "\\" in it for it in path.split("/")):
             return Fetched("unsafe")
         for ending in _TRIED:
-            parent, _, name = (url.strip("/") + ending).lstrip("/").rpartition("/")
+            parent, _, name = (path.strip("/") + ending).lstrip("/").rpartition("/")
             try:
-                if found := self._read(parent, name, validator):
+                if found := self._read(home, parent, name, validator):
                     return found
             except PermissionError:
                 return Fetched("failed")
@@ -29,15 +37,16 @@ class Folder:
                 continue
         return Fetched("missing")
 
-    def _resolved(self, name: str) -> Path | None:
-        path = (self.root / name).resolve()
-        return path if path.is_relative_to(self.root) else None
+    def _resolved(self, path: Path) -> Path | None:
+        return found if (found := path.resolve()).is_relative_to(self._root) else None
 
-    def _read(self, parent: str, name: str, validator: str | None) -> Fetched | None:
-        if (folder := self._inside(parent)) is None or (path := folder / name).parent != folder:
+    def _read(self, home: str, parent: str, name: str, validator: str | None) -> Fetched | None:
+        if (home, parent) not in self._folders:
+            self._folders[home, parent] = self._resolved(self._root / home / parent)
+        if (folder := self._folders[home, parent]) is None or (path := folder / name).parent != folder:
             return None
         status = path.lstat()
-        if stat.S_ISLNK(status.st_mode) and self._resolved(str(path)):
+        if stat.S_ISLNK(status.st_mode) and self._resolved(path):
             status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             return None
@@ -47,4 +56,5 @@ class Folder:
             return Fetched("too large")
         if (current := f"{status.st_size} {status.st_mtime_ns}") == validator:
             return Fetched("unchanged")
-        return Fetched("read", path.read_bytes(), kind, None, current)
+        address = "/" + quote(f"{parent}/{name}".lstrip("/"), "/?=&")
+        return Fetched("read", path.read_bytes(), kind, None, current, address)

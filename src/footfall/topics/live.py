@@ -3,6 +3,7 @@
 import re
 import time
 import zlib
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import PurePosixPath
@@ -13,7 +14,7 @@ import httpx
 from protego import Protego
 
 from footfall.errors import FootfallError
-from footfall.topics.fetched import ENDINGS, MAX_PAGE_BYTES, MEDIA_TYPES, Fetched
+from footfall.topics.fetched import ENDINGS, MAX_PAGE_BYTES, MEDIA_TYPES, NOINDEX, Fetched
 from footfall.version import __version__
 
 _AGENT = "footfall"
@@ -40,7 +41,8 @@ def is_action(url: str) -> bool:
 class Site:
     """One request at a time. No cookies, credentials from the environment or proxies are used."""
 
-    def __init__(self, address: str, rate: float) -> None:
+    def __init__(self, address: str, hosts: Sequence[str], rate: float) -> None:
+        """`hosts` are those in the names of pages, the busiest first."""
         try:
             self._origin = httpx.URL(address).copy_with(raw_path=b"/", fragment=None)
         except httpx.InvalidURL as error:
@@ -49,11 +51,8 @@ class Site:
         self._client = httpx.Client(headers=headers, timeout=10, trust_env=False)
         self._pause, self._next, self._failures = 1 / rate, 0.0, 0
         self._rules = Protego.parse("")
+        self._own = ("", self._origin.host if self._origin.host in hosts else hosts[0])
         self.stopped: str | None = None  # why no more is fetched
-
-    @property
-    def host(self) -> str:
-        return self._origin.host
 
     def __enter__(self) -> Self:
         try:
@@ -76,8 +75,11 @@ class Site:
         self._client.close()
 
     def fetch(self, url: str, validator: str | None) -> Fetched:
-        """`url` is a page's name without a host. Its own address may have a slash that the name has lost."""
-        path, mark, query = url.partition("?")
+        """`url` is a page's name. Its own address may have a slash that the name has lost."""
+        host, slash, rest = url.partition("/")
+        if host not in self._own:
+            return Fetched("elsewhere")
+        path, mark, query = (slash + rest).partition("?")
         for spelling in (path, path + "/")[: 1 if "." in path.rpartition("/")[2] or path == "/" else 2]:
             target = quote("/" + spelling.lstrip("/"), "/%:@!$&'()*+,;=") + mark + quote(query, "=&%+/:,")
             found = self._fetch(self._origin.copy_with(raw_path=target.encode()), validator)
@@ -110,7 +112,9 @@ class Site:
         validator = next(
             (f"{ask}: {response.headers[it]}" for it, ask in known if it in response.headers), None
         )
-        return Fetched("read", body, kind, response.charset_encoding, validator)
+        noindex = bool(NOINDEX.search(response.headers.get("x-robots-tag", "")))
+        path = response.url.raw_path.decode()
+        return Fetched("read", body, kind, response.charset_encoding, validator, path, noindex)
 
     def _refusal(self, url: httpx.URL) -> str | None:
         origin = self._origin

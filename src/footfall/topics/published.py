@@ -1,6 +1,6 @@
 """Document clustering as Guo, Kešelj and Gao do it (their section 3.2)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def entropy_measure(counts: sparse.csr_array, labels: Ints) -> float:
 
 
 def compare(
-    representations: Mapping[str, sparse.csr_array], counts: tuple[int, ...], seed: int
+    representations: Mapping[str, sparse.csr_array], counts: Sequence[int], seed: int
 ) -> Iterator[tuple[dict[str, Any], Ints]]:
     """Their Table 2. EI rewards dense features, so each value stands beside that of shuffled labels."""
     for name, matrix in representations.items():

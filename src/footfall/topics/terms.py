@@ -67,21 +67,29 @@ def is_spaceless(word: str) -> bool:
     return not word.isascii() and bool(_SPACELESS.match(word))
 
 
-def stems(words: Counts, languages: Sequence[str]) -> Counts:
-    """Without stop words, and stemmed in the commonest language that the pages declare, or else English.
-
-    A stem is spelled as its commonest word, so that it can be shown.
-    """
-    declared = [it for it in languages if it]
+def _stemmed(words: list[str], language: str) -> list[str]:
     try:
-        stemmer = Stemmer.Stemmer(max(sorted(set(declared)), key=declared.count) if declared else "en", 0)
-    except KeyError:
+        stemmer = Stemmer.Stemmer(language, 0)
+    except (KeyError, ValueError):
         stemmer = Stemmer.Stemmer("en", 0)
-    stem_of, spelling = dict(zip(words.terms, stemmer.stemWords(words.terms), strict=True)), dict[str, str]()
+    return list(stemmer.stemWords(words))
+
+
+def stems(words: Counts, language: str) -> Counts:
+    """Without stop words. A stem is spelled as its commonest word, so that it can be shown."""
+    stem_of, spelling = dict(zip(words.terms, _stemmed(words.terms, language), strict=True)), dict[str, str]()
     for place in np.argsort(-words.matrix.sum(axis=0), kind="stable").tolist():
         if (word := words.terms[place]) not in STOP_WORDS:
             spelling.setdefault(stem_of[word], word)
     return _mapped(words, lambda word: [] if word in STOP_WORDS else [spelling[stem_of[word]]])
+
+
+def known_stems(words: Counts, known: list[str], language: str) -> sparse.csr_array:
+    """Documents × the stems that other documents gave."""
+    stem, among = (pa.array(_stemmed(it, language), pa.string()) for it in (words.terms, known))
+    places = pc.index_in(stem, among).fill_null(-1).to_numpy()
+    is_known = (places >= 0) & np.array([it not in STOP_WORDS for it in words.terms], bool)
+    return words.matrix @ _matrix(np.append(0, is_known.cumsum()), places[is_known], len(known))
 
 
 def ngrams(chunks: Counts) -> Counts:

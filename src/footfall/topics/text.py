@@ -1,26 +1,28 @@
-"""The main text of a document, as lines."""
+"""The main text of a document, as lines, and its links."""
 
 import io
 import re
 import threading
 import unicodedata
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 import webencodings
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from footfall.topics.fetched import MAX_PAGE_BYTES, Fetched
+from footfall.topics.fetched import MAX_PAGE_BYTES, NOINDEX, Fetched
 
 MAX_CHARACTERS = 100_000  # enough to tell what any document is about
 _PDF_PAGES = 50
 _PDFIUM = threading.Lock()  # it must not run in two threads at once
 _NEVER_TEXT = "script style noscript template svg iframe select button dialog nav rt"
 _INLINE = (
-    "a abbr b bdi cite code del dfn em font i ins kbd mark q s samp small span strong sub sup "
-    "time tt u var wbr"
+    "a, abbr, b, bdi, cite, code, del, dfn, em, font, i, ins, kbd, mark, q, s, samp, small, span, strong, "
+    "sub, sup, time, tt, u, var, wbr"
 )
+_LINK = "a[href]:not([rel~=nofollow i])"
+_MOST_LINKS = 5000
 _AROUND = (
     "aside, footer, header, [hidden], [role=navigation], [role=banner], [role=contentinfo], [role=dialog], "
     "[role=search], [class*=cookie i], [id*=cookie i], [class*=consent i], [id*=consent i], "
@@ -36,6 +38,9 @@ class Document:
     title: str
     text: str
     language: str = ""
+    links: dict[str, bool] = field(default_factory=dict)  # each as written, and whether it is in the text
+    base: str = ""
+    noindex: bool = False
 
 
 def read_document(fetched: Fetched) -> Document | None:
@@ -65,22 +70,33 @@ def _tidy(text: str) -> str:
 
 
 def _html(page: LexborHTMLParser) -> Document:
-    title, root = page.css_first("title"), page.root
-    named, language = (
-        _tidy(title.text()) if title else "",
-        (root.attributes.get("lang") if root else "") or "",
-    )
+    title = base = ""
+    language = ((page.root and page.root.attributes.get("lang")) or "").lower().partition("-")[0]
+    noindex = False
+    for node in reversed(page.css("title, base[href], meta[name=robots i]")):
+        if node.tag == "title":
+            title = _tidy(node.text())
+        elif node.tag == "base":
+            base = node.attributes["href"] or ""
+        else:
+            noindex |= bool(NOINDEX.search(node.attributes.get("content") or ""))
+    anchors = {it.mem_id: it.attrs["href"] or "" for it in page.css(_LINK)[:_MOST_LINKS]}
+    links = dict.fromkeys(anchors.values(), False)
     page.strip_tags(_NEVER_TEXT.split())
     if (main := page.css_first("main, [role=main]") or page.body) is None:
-        return Document(named, "")
+        return Document(title[:200], "", language, links, base, noindex)
     for node in reversed(main.css(_AROUND)):
         if node != main and _is_furniture(node):
             node.decompose()
     heading = main.css_first("h1")
-    named = (_tidy(heading.text()).rstrip("¶# ") if heading else "") or named
-    main.unwrap_tags(_INLINE.split())
+    title = (_tidy(heading.text()).rstrip("¶# ") if heading else "") or title
+    for node in main.css(_INLINE):
+        if node.mem_id in anchors:
+            links[anchors[node.mem_id]] = True
+        if node != main:
+            node.unwrap()
     main.merge_text_nodes()
-    return Document(named[:200], _tidy(main.text(separator=_BREAK)), language.lower().partition("-")[0])
+    return Document(title[:200], _tidy(main.text(separator=_BREAK)), language, links, base, noindex)
 
 
 def _is_furniture(node: LexborNode) -> bool:
