@@ -32,7 +32,7 @@ def build_topics(store: Store, people: People, job: Job) -> Stage:
     source = corpus.source_of(job.settings.site) or (before.facts["source"] if before else "")
     cache = before.tables.get(CACHE, []) if before and before.facts["source"] == source else []
     url_id = _public_pages(people)
-    own_hosts = [*visits.facts.get("own_hosts", ()), *corpus.host_of(job.settings.site)]
+    own_hosts = [*visits.facts["own_hosts"], *corpus.host_of(job.settings.site)]
 
     def targets(batches: Sequence[Batch]) -> pa.Table:
         pages = sum(mark.outcome == "read" for it in batches for mark in it.marks)
