@@ -1,0 +1,201 @@
+"""The sessions and pages that models are fitted on: everyone's on most logs, and never more than a bound.
+
+Which sessions are drawn follows from their content, so no seed or order of work decides it.
+"""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from footfall.columns import (
+    Floats,
+    Ints,
+    Mask,
+    codes,
+    compact,
+    compacted,
+    encode,
+    from_codes,
+    join,
+    mask,
+    partition,
+    spread,
+    take_runs,
+    totals,
+)
+from footfall.job import Job
+from footfall.store.writer import Store
+from footfall.visits.people import Part, parts_of
+
+MOST_VIEWS = 2_500_000
+MOST_PAGES = 125_000
+LONGEST_SESSION = 2000  # of a longer one, the sample has the start
+STAND_IN = "/*"  # ends the name of what stands for a folder's rare pages
+_BYTES_PER_VIEW = 800
+_LEAST_FOLDER = 1 / 2000  # of all views
+_DEEPEST_FOLDER = 6
+_SLICE = 250_000
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What the sample has of one part."""
+
+    part: Part
+    is_drawn: Mask  # for each of the part's sessions by people
+    places: Ints  # of the drawn ones, in the sample
+
+    def read(self, of_sessions: list[str], of_views: list[str]) -> tuple[pa.Table, pa.Table]:
+        """As `Part.read`. `of_sessions` must have `views`."""
+        return _cut(*self.part.read(of_sessions, of_views), self.is_drawn)
+
+
+@dataclass(frozen=True)
+class People:
+    """Sessions in the order of their starts, and pages in the order of their names."""
+
+    session_ids: Ints
+    started: Ints  # microseconds since 1970, UTC
+    clients: Ints  # a code for each session's
+    bounds: Ints  # where each session's views start, and the last one's end
+    pages: Ints  # of each view
+    url_ids: Ints  # of each page, and 0 for a stand-in
+    urls: pa.Array
+    safe_urls: pa.Array
+    page_of: Ints  # for each url_id, or -1 if no person viewed it
+    views: Floats  # of each page, in all sessions
+    draws: list[Draw]
+
+    @property
+    def share(self) -> float:
+        """Of all page views by people, those that the sample has."""
+        return len(self.pages) / float(self.views.sum()) if len(self.pages) else 1.0
+
+
+def people_of(store: Store, job: Job) -> People:
+    if not (parts := parts_of(store)):
+        none, texts = np.zeros(0, np.int32), pa.array([], pa.string())
+        return People(none, none, none, np.zeros(1, int), none, none, texts, texts, none, np.zeros(0), [])
+    views, size = np.zeros(0, np.int64), 0
+    for url_ids, counts, kept in job.spread(_survey, parts):
+        views = np.pad(views, (0, max(0, url_ids.max(initial=0) + 1 - len(views))))
+        views[url_ids] += counts
+        size += kept
+    named, page_of = _pages(_urls(store), views, job)
+    share = min(MOST_VIEWS, job.settings.memory_limit / _BYTES_PER_VIEW) / max(1, size)
+    masks, tables, url_ids = zip(*job.spread(_draw, ((it, share) for it in parts)), strict=True)
+
+    sessions = pa.concat_tables(tables)
+    order = np.lexsort([sessions[it].to_numpy() for it in ("session_id", "started")])
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    places_by_part = np.split(places, np.cumsum([len(it) for it in tables])[:-1])
+    bounds = np.append(0, sessions["views"].to_numpy().cumsum())
+    bounds, pages = take_runs(bounds, page_of[np.concatenate(url_ids)], order)
+    return People(
+        session_ids=sessions["session_id"].to_numpy()[order],
+        started=sessions["started"].cast(pa.int64()).to_numpy()[order],
+        clients=codes(encode(sessions["client"]))[order],
+        bounds=bounds,
+        pages=pages,
+        url_ids=named["url_id"].to_numpy(),
+        urls=named["url"].combine_chunks(),
+        safe_urls=named["safe_url"].combine_chunks(),
+        page_of=page_of,
+        views=totals(page_of + 1, views, len(named) + 1)[1:],
+        draws=[Draw(*it) for it in zip(parts, masks, places_by_part, strict=True)],
+    )
+
+
+def _urls(store: Store) -> pa.Table:
+    urls = store.data.read_all(store.manifest.tables()["urls"])
+    url, masked = (urls[it].cast(pa.string()) for it in ("url", "masked_url"))
+    return pa.table({"url_id": urls["url_id"], "url": url, "safe_url": pc.coalesce(masked, url)})
+
+
+def _survey(part: Part) -> tuple[Ints, Ints, int]:
+    """The pages that it has, their views, and how many views a sample can take from it."""
+    sessions, views = part.read(["views"], ["url_id"])
+    counts = np.bincount(views["url_id"].to_numpy())
+    url_ids = np.flatnonzero(counts)
+    return url_ids, counts[url_ids], int(np.minimum(sessions["views"].to_numpy(), LONGEST_SESSION).sum())
+
+
+def _draw(task: tuple[Part, float]) -> tuple[Mask, pa.Table, Ints]:
+    part, share = task
+    sessions, views = part.read(["session_id", "client", "started", "views"], ["url_id"])
+    is_drawn = _lots(sessions) < share if share < 1 else np.ones(len(sessions), bool)
+    sessions, views = _cut(sessions, views, is_drawn)
+    return is_drawn, compacted(sessions), views["url_id"].to_numpy()
+
+
+def _lots(sessions: pa.Table) -> Floats:
+    """For each session a number from 0 to 1, which looks random and follows from its client and start."""
+    client = encode(sessions["client"])
+    marks = np.array([zlib.crc32(it.encode()) for it in client.dictionary.to_pylist()], np.uint64)
+    lots = spread(client, marks << 32, 0) + sessions["started"].to_numpy().view(np.uint64)
+    for _ in range(3):
+        lots = (lots ^ lots >> 32) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(lots / 2.0**64)
+
+
+def _cut(sessions: pa.Table, views: pa.Table, is_drawn: Mask) -> tuple[pa.Table, pa.Table]:
+    lengths = sessions["views"].to_numpy()
+    kept = np.minimum(lengths, LONGEST_SESSION) * is_drawn
+    if np.array_equal(kept, lengths):
+        return sessions, views
+    is_kept = np.repeat(np.tile([True, False], len(kept)), np.column_stack([kept, lengths - kept]).ravel())
+    sessions = sessions.drop_columns("views").append_column("views", [kept])
+    return sessions.filter(is_drawn), views.filter(is_kept)
+
+
+def _pages(urls: pa.Table, views: Ints, job: Job) -> tuple[pa.Table, Ints]:
+    """The most viewed pages, with stand-ins for the rest, and the page of each url_id."""
+    seen = np.flatnonzero(views)
+    kept = np.sort(seen[np.argsort(-views[seen], kind="stable")[:MOST_PAGES]])
+    page_of = np.full(len(views), -1, np.int32)
+    if len(kept) < len(seen):
+        kept = kept[~mask(pc.ends_with(urls["url"].take(kept - 1), STAND_IN))]
+    named, rare = urls.take(kept - 1), np.setdiff1d(seen, kept, assume_unique=True)
+    page_of[kept] = np.arange(len(kept))
+    if len(rare):
+        typical = views.cumsum().searchsorted(np.linspace(1, views.sum(), 50_000))
+        names = _busy_folders(urls["safe_url"].take(typical - 1).combine_chunks())
+        slices = (urls["safe_url"].take(rare[at : at + _SLICE] - 1) for at in range(0, len(rare), _SLICE))
+        found = np.concatenate(list(job.map(lambda it: stand_ins(it.combine_chunks(), names), slices)))
+        used = compact(from_codes(found, names))
+        page_of[rare] = len(kept) + codes(used)
+        more = [np.zeros(len(used.dictionary), np.int32), used.dictionary, used.dictionary]
+        named = pa.concat_tables([named, pa.table(more, schema=named.schema)])
+    order = pc.sort_indices(named["url"]).to_numpy()
+    return named.take(order), np.append(np.argsort(order), -1).astype(np.int32)[page_of]
+
+
+def stand_ins(urls: pa.Array, names: pa.Array) -> Ints:
+    """For each URL, the place in `names` of the stand-in for its deepest folder that has one, or -1."""
+    found = np.full(len(urls), pc.index(names, STAND_IN).as_py())
+    for rows, folders in _folders(urls) if pc.any(pc.ends_with(names, STAND_IN)).as_py() else ():
+        places = pc.index_in(folders, names).fill_null(-1).to_numpy()
+        found[rows[places >= 0]] = places[places >= 0]
+    return found
+
+
+def _busy_folders(urls: pa.Array) -> pa.Array:
+    counts = pc.value_counts(pa.concat_arrays([folders for _, folders in _folders(urls)]))
+    busy = counts.field("values").filter(counts.field("counts").to_numpy() >= _LEAST_FOLDER * len(urls))
+    return pc.unique(pa.concat_arrays([pa.array([STAND_IN]), busy]))
+
+
+def _folders(urls: pa.Array) -> Iterator[tuple[Ints, pa.Array]]:
+    """Level by level, the URLs that reach it and their stand-ins there. A page counts as its own folder."""
+    steps = pc.split_pattern(
+        pc.ascii_rtrim(partition(urls, "?")[0], "/"), "/", max_splits=_DEEPEST_FOLDER + 1
+    )
+    lengths = pc.list_value_length(steps).to_numpy()
+    for depth in range(1, min(lengths.max(initial=0), _DEEPEST_FOLDER + 1) + 1):
+        rows = np.flatnonzero(lengths >= depth)
+        yield rows, join(pc.binary_join(pc.list_slice(steps.take(rows), 0, depth), "/"), STAND_IN)
