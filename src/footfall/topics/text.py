@@ -86,14 +86,14 @@ def _html(page: LexborHTMLParser) -> Document:
     if (main := page.css_first("main, [role=main]") or page.body) is None:
         return Document(title[:200], "", language, links, base, noindex)
     for node in reversed(main.css(_AROUND)):
-        if node != main and _is_furniture(node):
+        if node.mem_id != main.mem_id and _is_furniture(node):
             node.decompose()
     heading = main.css_first("h1")
     title = (_tidy(heading.text()).rstrip("¶# ") if heading else "") or title
     for node in main.css(_INLINE):
         if node.mem_id in anchors:
             links[anchors[node.mem_id]] = True
-        if node != main:
+        if node.mem_id != main.mem_id:
             node.unwrap()
     main.merge_text_nodes()
     return Document(title[:200], _tidy(main.text(separator=_BREAK)), language, links, base, noindex)
