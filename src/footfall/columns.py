@@ -18,26 +18,32 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 
 TEXT = pa.dictionary(pa.int32(), pa.string())
 NULL_TEXT = pa.scalar(None, pa.string())
+_TEXTS_AT_ONCE = 1 << 12
 
 
 def encode(values: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     """One dictionary array, from text in any form."""
-    values = pc.dictionary_encode(values)
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    return _whole(pc.dictionary_encode(values))
 
 
-def from_codes(numbers: Ints, values: Any) -> pa.DictionaryArray:
-    """The column whose rows are `values[numbers]`. A negative number is NULL."""
-    absent = numbers < 0
-    indices = pa.array(numbers.astype(np.int32, copy=False), mask=absent if absent.any() else None)
+def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(values, pa.ChunkedArray):
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()  # which copies
+    return values
+
+
+def from_codes(places: Ints, values: Any) -> pa.DictionaryArray:
+    """The column whose rows are `values[places]`. A negative place is NULL."""
+    absent = places < 0
+    indices = pa.array(places.astype(np.int32, copy=False), mask=absent if absent.any() else None)
     return pa.DictionaryArray.from_arrays(indices, pa.array(values, pa.string()), safe=False)
 
 
 def codes(column: pa.DictionaryArray) -> Ints:
     """Each row's place in the dictionary, and -1 for NULL."""
     indices = column.indices
-    numbers: Ints = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
-    return numbers
+    places: Ints = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+    return places
 
 
 def spread(column: pa.DictionaryArray, per_value: NDArray[Any], absent: Any) -> NDArray[Any]:
@@ -131,6 +137,52 @@ def from_raw(data: Any, bounds: Ints) -> pa.Array:
     """The reverse of `raw`. The bytes must be valid UTF-8."""
     buffers = [None, pa.py_buffer(bounds.astype(np.int32, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(bounds) - 1, buffers)
+
+
+def fingerprints(*columns: pa.Array) -> Ints:
+    """A 64-bit hash of each row of text and numbers. Stores keep some, so it must never change."""
+    prints = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        if isinstance(column, pa.DictionaryArray):
+            values = spread(column, _text_prints(column.dictionary), 0)
+        elif column.type == pa.string():
+            values = _text_prints(column)
+        else:
+            values = column.cast(pa.int64()).fill_null(-1).to_numpy().view(np.uint64)
+        prints = _mixed(prints + values)
+    return prints.view(np.int64)
+
+
+def _text_prints(texts: pa.Array) -> NDArray[np.uint64]:
+    """The sum of each byte, plus one, times a scrambled number for its place."""
+    data, bounds = raw(texts.fill_null(""))
+    weights = _mixed(np.arange(np.diff(bounds).max(initial=0), dtype=np.uint64))
+    prints = np.zeros(len(texts), np.uint64)
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        ends = bounds[start : start + _TEXTS_AT_ONCE + 1]
+        terms = weights.take(np.arange(ends[0], ends[-1]) - np.repeat(ends[:-1], np.diff(ends)))
+        terms *= data[ends[0] : ends[-1]] + np.uint16(1)
+        sums = np.append(np.uint64(0), terms.cumsum())
+        prints[start : start + _TEXTS_AT_ONCE] = np.diff(sums[ends - ends[0]])
+    return prints
+
+
+def _mixed(values: NDArray[Any]) -> NDArray[np.uint64]:
+    """SplitMix64, after which each bit depends on all."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
+    return values ^ values >> 31
+
+
+def numbers(column: pa.Array | pa.ChunkedArray) -> Ints:
+    """Whole numbers, or times in microseconds."""
+    return np.asarray(column.cast(pa.int64()))
+
+
+def arrays(table: pa.Table) -> dict[str, pa.Array]:
+    """Each column in one piece."""
+    return dict(zip(table.column_names, map(_whole, table.columns), strict=True))
 
 
 def group(*keys: Ints) -> tuple[Ints, Ints]:

@@ -1,16 +1,23 @@
-"""What every stage is given: the settings, somewhere to report, and the cores."""
+"""What every stage is given: the settings, somewhere to report, and somewhere to run tasks."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
+from footfall.errors import FootfallError
 from footfall.progress import Progress
 from footfall.settings import Settings
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+
+RESIDENT_BYTES = 300 << 20  # the interpreter, the libraries and what the driver holds
+_QUEUED = 1024  # tasks given to an executor at once, which is enough to keep a large cluster busy
+_PATIENCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -19,25 +26,74 @@ class Job:
     progress: Progress = field(default_factory=Progress)
     executor: Executor | None = None
 
-    def spread(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+    def spread(
+        self, function: Callable[[Task], Outcome], tasks: Iterable[Task], each: int = 1
+    ) -> Iterator[Outcome]:
         """As `map`, but on the executor if there is one. The function and its tasks must be picklable."""
-        return self.executor.map(function, tasks) if self.executor else self.map(function, tasks)
-
-    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
-        """Run tasks on all cores and yield their outcomes in order.
-
-        Tasks are drawn only as cores come free, which bounds memory. How work is cut into tasks
-        must never depend on the thread count, or results would.
-        """
-        threads = self.settings.thread_count
-        pool = ThreadPoolExecutor(threads)
-        running: deque[Future[Outcome]] = deque()
+        if self.executor is None:
+            yield from self.map(function, tasks, each)
+            return
         try:
-            for task in tasks:
-                running.append(pool.submit(function, task))
-                if len(running) > threads:
-                    yield running.popleft().result()
-            while running:
+            yield from _in_order(self.executor, function, tasks, _QUEUED)
+        except BrokenExecutor as error:
+            raise FootfallError(f"the executor broke, perhaps for lack of memory: {error}") from None
+
+    def map(
+        self, function: Callable[[Task], Outcome], tasks: Iterable[Task], each: int = 1
+    ) -> Iterator[Outcome]:
+        """Run tasks on this machine's cores and yield their outcomes in order.
+
+        Tasks are drawn only as cores come free, and no more run at once than fit in memory at `each` bytes.
+        How work is cut into tasks must never depend on the cores or the memory, or results would.
+        """
+        fitting = (self.settings.memory_limit - RESIDENT_BYTES) // each
+        threads = max(1, min(self.settings.thread_count, fitting))
+        with ThreadPoolExecutor(threads) as pool:
+            yield from _in_order(pool, function, tasks, threads)
+
+
+def _in_order(
+    executor: Executor, function: Callable[[Task], Outcome], tasks: Iterable[Task], ahead: int
+) -> Iterator[Outcome]:
+    running: deque[Future[Outcome]] = deque()
+    try:
+        for task in tasks:
+            running.append(executor.submit(partial(function, task)))  # Dask would look into bare arguments
+            if len(running) > ahead:
                 yield running.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@contextmanager
+def cluster(scheduler: str) -> Iterator[Executor]:
+    """A Dask cluster as an executor. Dask places the tasks, and repeats those of a worker that dies."""
+    try:
+        import distributed
+    except ImportError:
+        raise FootfallError(
+            '--scheduler needs the extra "dask". In footfall\'s checkout, run: pip install ".[dask]"'
+        ) from None
+    try:
+        client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+            scheduler, timeout=_PATIENCE_SECONDS // 4, set_as_default=False
+        )
+    except (OSError, ValueError):
+        raise FootfallError(
+            f"no Dask scheduler answers at {scheduler}. Give the address that `dask scheduler` prints, "
+            "such as tcp://10.0.0.5:8786."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        except TimeoutError:
+            raise FootfallError(f"the cluster has no workers. Start some: dask worker {scheduler}") from None
+        try:
+            yield client.get_executor(pure=False)
+        except distributed.KilledWorker:
+            raise FootfallError(
+                "one task killed several of the cluster's workers. Give each 1 GiB for each of its threads."
+            ) from None

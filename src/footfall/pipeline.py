@@ -3,13 +3,15 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from footfall.errors import FootfallError
-from footfall.job import Job
+from footfall.job import Job, cluster
 from footfall.logs.formats.catalogue import formats_for
 from footfall.logs.intake import add_logs
 from footfall.logs.sources import Source, find_sources
@@ -17,10 +19,11 @@ from footfall.progress import Progress
 from footfall.report import DEFAULT_REPORT
 from footfall.results import Result
 from footfall.settings import Settings
+from footfall.store.location import locate
 from footfall.store.manifest import Manifest
 from footfall.store.schema import CACHE, MODEL
 from footfall.store.writer import Store, writing
-from footfall.visits.build import build_visits, inputs_digest
+from footfall.visits.build import update_visits
 from footfall.visits.forgetting import forget_pages, forget_requests
 from footfall.visits.people import people_of
 
@@ -35,29 +38,31 @@ def mine(
     report: PathLike | None = DEFAULT_REPORT,
     config: PathLike | None = None,
     progress: Progress | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Result:
     """Find profiles, topics and rules in access logs, and write a report.
 
     Each log is a file, a folder, a pattern, "-" for standard input, or a list of these. Without a
     store, exactly these logs are analysed, in a temporary folder that goes with the result. With one,
-    they are added to it and all that it holds is analysed. `report=None` writes no report. The
-    options are the command line's, with underscores.
+    they are added to it and all that it holds is analysed. Logs and the store may be at s3:// addresses.
+    `report=None` writes no report. An `executor` runs the tasks in place of this process's threads.
+    The options are the command line's, with underscores.
     """
     from footfall.report.page import check_destination, write_report
 
-    sources = _sources([logs, *more_logs], options, config)
+    given, sources = _checked([logs, *more_logs], options, config, executor)
     if not sources and store is None:
         raise FootfallError("name a log to read, or a store to analyse. To try a sample, run: footfall demo")
     if not sources and store is not None:
-        Manifest.read(Path(store))
+        Manifest.read(locate(store))
     if report is not None:
         check_destination(Path(report), [it.path for it in sources])
     scratch = None if store is not None else tempfile.TemporaryDirectory(prefix="footfall-")
-    folder = Path(scratch.name if scratch else store or "")
+    folder = locate(scratch.name if scratch else store or "")
     try:
-        with writing(folder) as open_store:
-            job = _job(open_store, options, config, progress)
+        with _executor(given, executor) as workers, writing(folder) as open_store:
+            job = _job(open_store, options, config, progress, workers)
             warnings = _update(open_store, sources, job)
             _analyse(open_store, job)
         result = _result(open_store, warnings, job, scratch)
@@ -77,14 +82,15 @@ def ingest(
     store: PathLike,
     config: PathLike | None = None,
     progress: Progress | None = None,
+    executor: Executor | None = None,
     **options: Any,
 ) -> Result:
     """Add logs to a store and build its sessions. Lines that it already holds are not added again."""
-    sources = _sources([logs, *more_logs], options, config)
+    given, sources = _checked([logs, *more_logs], options, config, executor)
     if not sources:
         raise FootfallError("name at least one log to read")
-    with writing(Path(store)) as open_store:
-        job = _job(open_store, options, config, progress)
+    with _executor(given, executor) as workers, writing(locate(store)) as open_store:
+        job = _job(open_store, options, config, progress, workers)
         warnings = _update(open_store, sources, job)
     return _result(open_store, warnings, job)
 
@@ -103,12 +109,12 @@ def forget(
     clients = [client] if isinstance(client, str) else list(client or ())
     if not clients and not any(selection.values()):
         raise FootfallError("say what to forget, with --client, --since, --until or --host")
-    Manifest.read(Path(store))
-    with writing(Path(store)) as open_store:
+    Manifest.read(locate(store))
+    with writing(locate(store)) as open_store:
         job = _job(open_store, {}, None, progress)
         job.progress.step("Forgetting")
         count = forget_requests(
-            open_store, clients, Settings.read(selection, None, open_store.manifest.settings)
+            open_store, clients, Settings.read(selection, None, open_store.manifest.settings), job
         )
         if count:
             _update(open_store, [], job)
@@ -118,31 +124,47 @@ def forget(
 
 def load(store: PathLike) -> Result:
     """Open a store as it is, to query it or to assign new sessions to its profiles."""
-    manifest = Manifest.read(Path(store))
-    return Result(Path(store), manifest, manifest.warnings())
+    manifest = Manifest.read(locate(store))
+    return Result(locate(store), manifest, manifest.warnings())
 
 
-def _sources(logs: Iterable[Logs], options: Mapping[str, Any], config: PathLike | None) -> list[Source]:
+def _checked(
+    logs: Iterable[Logs], options: Mapping[str, Any], config: PathLike | None, executor: Executor | None
+) -> tuple[Settings, list[Source]]:
     """Checks all that can be checked before a store is touched."""
-    formats_for(Settings.read(options, config).log_format)
+    given = Settings.read(options, config)
+    formats_for(given.log_format)
+    if given.scheduler and executor:
+        raise FootfallError("give a scheduler or an executor, not both")
     lists = ([it] if isinstance(it, str | os.PathLike) else it for it in logs)
-    return find_sources([os.fspath(path) for paths in lists for path in paths])
+    return given, find_sources([os.fspath(path) for paths in lists for path in paths])
 
 
-def _job(store: Store, options: Mapping[str, Any], config: PathLike | None, progress: Progress | None) -> Job:
+def _executor(settings: Settings, executor: Executor | None) -> AbstractContextManager[Executor | None]:
+    return cluster(settings.scheduler) if settings.scheduler else nullcontext(executor)
+
+
+def _job(
+    store: Store,
+    options: Mapping[str, Any],
+    config: PathLike | None,
+    progress: Progress | None,
+    executor: Executor | None = None,
+) -> Job:
     settings = Settings.read(options, config, store.manifest.settings)
     store.manifest.settings = settings.to_remember()
-    return Job(settings, progress or Progress())
+    return Job(settings, progress or Progress(), executor)
 
 
 def _update(store: Store, sources: Sequence[Source], job: Job) -> list[str]:
-    """Add logs, and rebuild the visits if anything that they depend on has changed."""
+    """Add logs, and rebuild the visits that they or the settings change."""
     warnings = add_logs(sources, store, job) if sources else []
-    stages = store.manifest.stages
-    if "visits" not in stages or stages["visits"].inputs != inputs_digest(store, job.settings):
-        stages["visits"] = build_visits(store, job)
+    if update_visits(store, job):
         pa.default_memory_pool().release_unused()  # for NumPy, which allocates elsewhere
-        for stale in (it for name, it in stages.items() if name != "visits"):
+        # A server goes on recommending from the last model until there is a new one.
+        for stale in (
+            it for name, it in store.manifest.stages.items() if name not in ("visits", "recommend")
+        ):
             stale.tables = {name: files for name, files in stale.tables.items() if name in (MODEL, CACHE)}
             stale.warnings, stale.inputs = [], ""
     return warnings

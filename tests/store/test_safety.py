@@ -13,6 +13,7 @@ import footfall
 from footfall import FootfallError
 from footfall.store import query, writer
 from footfall.store.data import Data
+from footfall.store.manifest import Manifest
 from footfall.store.schema import STORED
 
 DIE_AT_A_SYNC = """
@@ -40,14 +41,14 @@ def stored_text():
     )
 
 
-@pytest.mark.parametrize("sync", [0, 3, 5, 6, 7])
+@pytest.mark.parametrize("sync", [0, 3, 6, 7])
 def test_killed_at_any_step_the_store_is_whole_and_a_rerun_completes(sync, write):
     footfall.ingest(write(line("/a")), store="store")
     more = write(line("/b", 60))
     assert subprocess.run([sys.executable, "-c", DIE_AT_A_SYNC, str(sync), more]).returncode == 9
     assert paths(footfall.load("store")) == (["/a"] if sync < 7 else ["/a /b"])
     assert paths(footfall.ingest(more, store="store")) == ["/a /b"]
-    assert len(list(Path("store/data").iterdir())) == 6
+    assert {it.name for it in Path("store/data").iterdir()} == Manifest.read(Path("store")).files()
 
 
 def test_a_full_disk_leaves_the_state_before(write, monkeypatch):

@@ -1,17 +1,14 @@
 """Turn a file, compressed or not, into blocks of whole lines of valid UTF-8."""
 
 import io
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import webencodings
 from xopen import xopen
 
 from footfall.errors import FootfallError
-from footfall.logs.sources import STANDARD_INPUT, Source, unreadable
+from footfall.logs.sources import Source, unreadable
 
 BLOCK_BYTES = 1 << 24
 MAX_LINE_BYTES = 1 << 20
@@ -36,7 +33,7 @@ class _Counter(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             size: int = self.stream.readinto(buffer)
-        except OSError as error:
+        except Exception as error:  # of any file system, which must not pass for damage to an archive
             raise unreadable(self.source.name, error) from None
         self.count += size
         return size
@@ -75,12 +72,8 @@ class Blocks:
             yield last
 
     def _chunks(self) -> Iterator[bytearray]:
-        path, expanded = self.source.path, 0
-        try:
-            opened = nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb")  # noqa: SIM115
-        except OSError as error:
-            raise unreadable(path, error) from None
-        with opened as stream:
+        expanded = 0
+        with self.source.open() as stream:
             counter = _Counter(self.source, stream)
             plain: Any = xopen(io.BufferedReader(counter), "rb", threads=0)
             while chunk := self._read(plain):

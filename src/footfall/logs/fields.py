@@ -43,7 +43,7 @@ class Requests:
     table: pa.Table  # one row for each line
     valid: Mask
     faults: Mapping[str, Mask]
-    zoneless: bool  # some time stated no zone
+    zoneless: Mask  # valid, but its time states no zone
 
 
 def to_requests(fields: Mapping[str, pa.DictionaryArray], shaped: Mask, dialect: Dialect) -> Requests:
@@ -96,7 +96,7 @@ def to_requests(fields: Mapping[str, pa.DictionaryArray], shaped: Mask, dialect:
         "utc_offset": columns.spread(time, times.offsets, 0),
         "logs_agent": columns.codes(fields.get("agent", absent)) >= 0,
     }
-    zoneless = bool(columns.spread(time, times.zoneless, False)[valid].any())
+    zoneless = columns.spread(time, times.zoneless, False) & valid
     return Requests(pa.table(table).cast(SCHEMA), valid, faults, zoneless)
 
 

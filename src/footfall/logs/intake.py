@@ -8,8 +8,9 @@ from footfall.logs.formats.base import meanings, missing
 from footfall.logs.formats.tables import header_rows
 from footfall.logs.overlap import add_without_repeats
 from footfall.logs.parser import CUT, ERROR_LOG
-from footfall.logs.reader import Reading, Reject, read_sources
+from footfall.logs.reader import read_sources
 from footfall.logs.removal import keep_forgotten
+from footfall.logs.segments import Reading, Reject
 from footfall.logs.sources import Source
 from footfall.store.writer import Store
 from footfall.terminal import counted, printable
@@ -40,9 +41,8 @@ def add_logs(sources: Sequence[Source], store: Store, job: Job) -> list[str]:
             logs.append(reading.log)
     if passed_over and len(fresh) == len(sources) and not any(it.request_count for it in logs):
         raise FootfallError(passed_over[0][1])
-    for log in logs:
-        keep_forgotten(log, store)
-    add_without_repeats(logs, store)
+    keep_forgotten(logs, store, job)
+    add_without_repeats(logs, store, job)
     return [
         f"skipped {reading.source.name}: it is {'an error log' if is_error_log else 'no access log'}."
         for reading, _, is_error_log in passed_over

@@ -5,93 +5,197 @@ check. So a log repeats another only as files do: it lies wholly within the othe
 the same log renamed or compressed), or one begins with the lines that the other ends with.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
-from footfall.columns import Ints
-from footfall.logs.removal import remove_lines
+from footfall.columns import Ints, Mask, arrays, compacted, fingerprints, numbers, run_starts
+from footfall.job import Job
+from footfall.logs.removal import PIECE_BYTES, remove_rejects, remove_requests
+from footfall.store.data import Data
 from footfall.store.manifest import Log
+from footfall.store.pieces import Piece, line_keys
 from footfall.store.writer import Store
+
+# The size is left out, as it is the field that a cut last line can have in part.
+_COMPARED = ["time", "peer", "method", "host", "path", "query", "status", "referrer", "agent"]
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """A log's requests within some period, in line order."""
+    """Some of a log's requests, in line order."""
 
     lines: Ints
     times: Ints
-    prints: Ints  # a hash of each request, which is never stored
+    prints: Ints
+
+    def between(self, first: int, last: int) -> "_Rows":
+        if (inside := (self.times >= first) & (self.times <= last)).all():
+            return self
+        return _Rows(self.lines[inside], self.times[inside], self.prints[inside])
 
 
-def add_without_repeats(logs: Sequence[Log], store: Store) -> None:
-    with ExitStack() as stack:
+def add_without_repeats(logs: Sequence[Log], store: Store, job: Job) -> None:
+    kept = {it.number: it for it in store.manifest.logs}
+    spans = {it.number: _span(it) for it in (*kept.values(), *logs) if it.request_count}
+    suspects = _suspects(spans, {it.number for it in logs}, store, job)
+    periods = {
+        it: _hull([_common_period(spans[it], spans[other]) for other in others])
+        for it, others in suspects.items()
+    }
+    rows = _rows(periods, None, store, job)
+    namesakes = defaultdict(list)
+    for old in kept.values():
+        namesakes[old.opening].append(old)
+        if not old.request_count:
+            namesakes[old.file].append(old)
 
-        @cache
-        def database() -> Any:
-            from footfall.store.query import engine
+    repeated: dict[int, Ints] = {}
+    # Longer logs first, so that a log's pieces meet the whole.
+    for new in sorted(logs, key=lambda it: -it.request_count):
+        replaced = [it for key in (new.opening, new.file) for it in namesakes[key] if _is_read_again(it, new)]
+        others = [kept[it] for it in sorted(suspects.get(new.number, ())) if it in kept]
+        if _is_new(new, [it for it in others if it not in replaced], rows, replaced, repeated):
+            for old in (kept.pop(it.number) for it in replaced if it.number in kept):
+                new.signatures += old.signatures * (old.options == new.options)
+                store.touch(old.earliest)
+            kept[new.number] = new
 
-            return stack.enter_context(engine())
-
-        def rows(log: Log, start: int, end: int) -> _Rows:
-            from footfall.store.query import scan
-
-            # The size is left out, as it is the field that a cut last line can have in part.
-            query = f"""
-                select line, epoch_us(time),
-                    hash(time, peer, method, host, path, query, status, referrer, agent)
-                from {scan(store.folder, log.requests)}
-                where time between make_timestamp({start:d}) and make_timestamp({end:d})"""
-            return _Rows(*database().sql(query).fetchnumpy().values())
-
-        # Longer logs first, so that a log's pieces meet the whole.
-        for log in sorted(logs, key=lambda it: -it.request_count):
-            _add(log, store, rows)
-    store.manifest.logs.sort(key=lambda it: (it.earliest or 0, it.file))
+    if joined := [kept[it] for it in repeated if it in kept]:
+        keys = np.concatenate([line_keys(np.array(it), lines) for it, lines in repeated.items()])
+        remove_requests(joined, partial(_is_among, keys), store, job)
+        for log in joined:
+            remove_rejects(log, lambda it: np.isin(it["line"], repeated[log.number]), store.data)  # noqa: B023
+    for log in logs:
+        store.touch(log.earliest if log.number in kept else None)
+    store.manifest.logs = list(kept.values())
+    store.manifest.sort_logs()
 
 
-def _add(new: Log, store: Store, rows: Callable[[Log, int, int], _Rows]) -> None:
-    stored = store.manifest.logs
-    replaced, repeated = [], []
-    for old in stored:
-        reread = (
-            old.opening == new.opening and old.options != new.options and old.line_count <= new.line_count
-        )
-        if reread or (not old.request_count and old.file == new.file):
+def _is_read_again(old: Log, new: Log) -> bool:
+    if not old.request_count and old.file == new.file:
+        return True
+    return old.opening == new.opening and old.options != new.options and old.line_count <= new.line_count
+
+
+def _is_new(
+    new: Log, others: Sequence[Log], rows: dict[int, _Rows], replaced: list[Log], repeated: dict[int, Ints]
+) -> bool:
+    """Whether the log adds anything. Notes the logs that it replaces, and its lines that others have."""
+    joints = []
+    for old in others:
+        period = _common_period(_span(old), _span(new))
+        olds, news = rows[old.number].between(*period), rows[new.number].between(*period)
+        shared = _shared_count(olds.prints, news.prints)
+        is_fuller = (new.line_count, old.unfinished) > (old.line_count, new.unfinished)
+        if _lies_within(old, olds, news, shared) and (is_fuller or shared < new.request_count):
             replaced.append(old)
-        elif period := _common_period(old, new):
-            olds, news = rows(old, *period), rows(new, *period)
-            shared = _shared_count(olds.prints, news.prints)
-            is_fuller = (new.line_count, old.unfinished) > (old.line_count, new.unfinished)
-            if _lies_within(old, olds, news, shared) and (is_fuller or shared < new.request_count):
-                replaced.append(old)
-            elif _lies_within(new, news, olds, shared):
-                old.signatures += new.signatures
-                return
-            elif shared:
-                repeated.append(_joint(olds, news, shared))
-    if repeated:
-        remove_lines(new, store, lambda it: np.isin(it["line"], np.concatenate(repeated)))
-    new.signatures += [it for old in replaced if old.options == new.options for it in old.signatures]
-    stored[:] = [*(old for old in stored if not any(old is it for it in replaced)), new]
+        elif _lies_within(new, news, olds, shared):
+            old.signatures += new.signatures
+            return False
+        elif shared:
+            joints.append(_joint(olds, news, shared))
+    if joints and len(lines := np.concatenate(joints)):
+        repeated[new.number] = lines
+    return True
 
 
-def _common_period(one: Log, other: Log) -> tuple[int, int] | None:
-    if one.earliest is None or one.latest is None or other.earliest is None or other.latest is None:
-        return None
-    start, end = max(one.earliest, other.earliest), min(one.latest, other.latest)
-    return (start, end) if start <= end and one.requests and other.requests else None
+def _span(log: Log) -> tuple[int, int]:
+    return log.earliest or 0, log.latest or 0
+
+
+def _common_period(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int]:
+    return max(one[0], other[0]), min(one[1], other[1])
+
+
+def _hull(periods: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    return min(it[0] for it in periods), max(it[1] for it in periods)
+
+
+def _suspects(
+    spans: Mapping[int, tuple[int, int]], new: set[int], store: Store, job: Job
+) -> dict[int, set[int]]:
+    """For each log, those that it may repeat. Two such logs share a request where one starts or ends."""
+    ends = np.array(list(spans.values()), np.int64).reshape(-1, 2)
+    moments = np.unique(ends)
+
+    def covering(some: Ints) -> Ints:
+        return np.sort(some[:, 0]).searchsorted(moments, "right") - np.sort(some[:, 1]).searchsorted(moments)
+
+    moments = moments[(covering(ends) > 1) & (covering(ends[np.isin(list(spans), list(new))]) > 0)]
+    suspects: dict[int, set[int]] = defaultdict(set)
+    if len(moments) and (rows := _rows(spans, moments, store, job)):
+        prints = np.concatenate([it.prints for it in rows.values()])
+        logs = np.repeat(list(rows), [len(it.prints) for it in rows.values()])
+        for sharing in _sharing(prints, logs):
+            for one in sharing & new:
+                for other in sharing - {one}:
+                    suspects[one].add(other)
+                    suspects[other].add(one)
+    return suspects
+
+
+def _sharing(prints: Ints, logs: Ints) -> Iterator[frozenset[int]]:
+    """Each set of logs that have some request in common."""
+    order = np.lexsort((logs, prints))
+    order = order[run_starts(prints[order], logs[order])]
+    bounds = np.append(np.flatnonzero(run_starts(prints[order])), len(order))
+    several = np.flatnonzero(np.diff(bounds) > 1)
+    return iter({frozenset(logs[order[bounds[it] : bounds[it + 1]]].tolist()) for it in several})
+
+
+def _rows(
+    periods: Mapping[int, tuple[int, int]], moments: Ints | None, store: Store, job: Job
+) -> dict[int, _Rows]:
+    """Each log's requests within its period, or only those at the given moments."""
+    if not periods:
+        return {}
+    limits = np.zeros((max(periods) + 2, 2), np.int64) + np.array([1, 0])
+    limits[list(periods)] = list(periods.values())
+    wanted = limits[list(periods)] if moments is None else np.column_stack([moments, moments])
+    pieces = [
+        it for it in store.pieces if ((wanted[:, 0] <= it.latest) & (wanted[:, 1] >= it.earliest)).any()
+    ]
+    found = defaultdict(list)
+    for of_piece in job.spread(partial(_prints, store.data, limits, moments), pieces, PIECE_BYTES):
+        for log, part in of_piece.items():
+            found[log].append(part)
+    rows = {}
+    for log in list(found):
+        whole = np.concatenate(found.pop(log), axis=1)
+        rows[log] = _Rows(*whole[:, np.argsort(whole[0], kind="stable")])
+    return rows
+
+
+def _prints(data: Data, limits: Ints, moments: Ints | None, piece: Piece) -> dict[int, Ints]:
+    """For each log, its wanted requests in the piece: their lines, times and fingerprints."""
+    table = data.read(piece.file, ["log", "line", *_COMPARED])
+    times, (first, last) = numbers(table["time"]), limits.take(numbers(table["log"]), axis=0, mode="clip").T
+    is_wanted = (times >= first) & (times <= last) & (moments is None or np.isin(times, moments))
+    found = arrays(compacted(table.filter(is_wanted)))
+    logs, prints = numbers(found["log"]), fingerprints(*(found[it] for it in _COMPARED))
+    order = np.argsort(logs, kind="stable")
+    starts = np.flatnonzero(run_starts(logs[order]))
+    stacked = np.stack([numbers(found["line"]), times[is_wanted], prints])[:, order]
+    return dict(zip(logs[order[starts]].tolist(), np.split(stacked, starts, axis=1)[1:], strict=True))
+
+
+def _is_among(keys: Ints, table: pa.Table) -> Mask:
+    return np.isin(line_keys(numbers(table["log"]), numbers(table["line"])), keys)
 
 
 def _shared_count(one: Ints, other: Ints) -> int:
     """How many requests both have, counting repeats."""
-    (values, counts), (others, other_counts) = (np.unique(it, return_counts=True) for it in (one, other))
-    _, here, there = np.intersect1d(values, others, assume_unique=True, return_indices=True)
-    return int(np.minimum(counts[here], other_counts[there]).sum())
+    count, shares = 0, 1 + (len(one) >> 21)  # so that two long logs are never sorted whole
+    for share in range(shares):
+        here, there = (np.sort(it[it % shares == share]) for it in (one, other))
+        repeats = np.arange(len(here)) - here.searchsorted(here)
+        count += int((repeats < there.searchsorted(here, "right") - there.searchsorted(here)).sum())
+    return count
 
 
 def _lies_within(log: Log, own: _Rows, other: _Rows, shared: int) -> bool:

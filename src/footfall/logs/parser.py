@@ -34,18 +34,16 @@ _REASONS = {
 
 @dataclass
 class Parsed:
-    """Line numbers count from 0 within the block."""
-
     requests: list[pa.Table] = field(default_factory=list)
-    formats: dict[str, None] = field(default_factory=dict)
-    zoneless: bool = False
+    formats: dict[str, list[Ints]] = field(default_factory=dict)  # the lines that each one read
+    zoneless: list[Ints] = field(default_factory=list)  # the lines whose time states no zone
 
     def table(self) -> pa.Table:
         """The requests in line order."""
         if not self.requests:
             return SCHEMA.insert(0, pa.field("line", pa.int64())).empty_table()
-        table = pa.concat_tables(self.requests).combine_chunks()
-        return columns.compacted(table.sort_by("line") if len(self.requests) > 1 else table)
+        table = pa.concat_tables(self.requests)
+        return columns.compacted(table.combine_chunks().sort_by("line") if self.requests[1:] else table)
 
 
 @dataclass(frozen=True)
@@ -53,9 +51,9 @@ class Parser:
     formats: Sequence[Format]
     settings: Settings
 
-    def parse(self, lines: pa.Array, declared: TableFormat | None) -> tuple[Parsed, Ints]:
+    def parse(self, lines: pa.Array, numbers: Ints, declared: TableFormat | None) -> tuple[Parsed, Ints]:
         """The requests, and the numbers of the lines that are none."""
-        parsed, numbers = Parsed(), np.arange(len(lines))
+        parsed = Parsed()
         if declared:
             unread = Parser([declared], self.settings)._read(lines, numbers, parsed, 0)
             lines, numbers = lines.filter(unread), numbers[unread]
@@ -89,8 +87,8 @@ class Parser:
             if found := self._apply(format, some):
                 table = found.table.add_column(0, "line", pa.array(numbers[rows]))
                 parsed.requests.append(table if found.valid.all() else table.filter(found.valid))
-                parsed.formats[format.name] = None
-                parsed.zoneless |= found.zoneless and not format.utc
+                parsed.formats.setdefault(format.name, []).append(numbers[rows[found.valid]])
+                parsed.zoneless.append(numbers[rows[found.zoneless & (not format.utc)]])
                 left[rows[found.valid]] = False
         return left
 

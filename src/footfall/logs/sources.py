@@ -2,31 +2,70 @@
 
 import glob
 import hashlib
+import io
 import os
 import stat
+import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from footfall.errors import FootfallError
+from footfall.store.location import locate, object_storage
 from footfall.store.manifest import MANIFEST
 from footfall.terminal import printable
 
 STANDARD_INPUT = "-"
 MAX_FILE_BYTES = 1 << 40
 _SIGNED_BYTES = 1 << 14
+_FETCHED_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
 class Source:
-    path: str
+    name: str  # as the user gave it, fit to print
+    path: str  # as any worker can open it
     size: int  # 0 for a pipe
     named: bool  # by the user, and not merely found in a folder or by a pattern
     signature: str | None  # tells an unchanged file under any name without reading it all
+    content: bytes | None = None  # if it has been fetched
 
     @property
-    def name(self) -> str:
-        return "standard input" if self.path == STANDARD_INPUT else printable(self.path)
+    def is_pipe(self) -> bool:
+        return self.signature is None
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        try:
+            if self.content is not None:
+                yield io.BytesIO(self.content)
+            elif self.path == STANDARD_INPUT:
+                yield sys.stdin.buffer
+            elif isinstance(place := locate(self.path), Path):
+                with place.open("rb") as file:
+                    yield file
+            else:
+                with object_storage() as storage, storage.open(place, block_size=_FETCHED_BYTES) as file:
+                    yield file
+        except OSError as error:
+            raise unreadable(self.name, error) from None
+
+
+def fetched(sources: Sequence[Source]) -> list[Source]:
+    """A few small objects with their content. Asked for in turn, each would cost a round trip."""
+    small = [it.path for it in sources if it.size < _FETCHED_BYTES and isinstance(locate(it.path), str)]
+    if not small:
+        return list(sources)
+    try:
+        with object_storage() as storage:
+            contents = storage.cat_ranges(small, None, None, on_error="return")
+    except OSError as error:
+        raise unreadable(small[0], error) from None
+    # One that failed is opened again when its turn comes, and explained then.
+    found = {path: it for path, it in zip(small, contents, strict=True) if isinstance(it, bytes)}
+    return [replace(it, content=found.get(it.path)) for it in sources]
 
 
 def find_sources(arguments: Sequence[str]) -> list[Source]:
@@ -34,17 +73,43 @@ def find_sources(arguments: Sequence[str]) -> list[Source]:
     sources: dict[str, Source] = {}
     for argument in arguments:
         if argument == STANDARD_INPUT:
-            sources[argument] = Source(argument, 0, True, None)
-            continue
-        paths = _expand(os.path.expanduser(argument))  # noqa: PTH111 - Path would respell the name
-        for path in paths:
-            sources.setdefault(os.path.realpath(path), _source(path, paths == [argument]))
+            sources[argument] = Source("standard input", argument, 0, True, None)
+        elif isinstance(address := locate(argument), str):
+            sources |= {it.path: it for it in _objects(address) if it.path not in sources}
+        else:
+            paths = _expand(os.path.expanduser(argument))  # noqa: PTH111 - Path would respell the name
+            for path in paths:
+                sources.setdefault(os.path.realpath(path), _source(path, paths == [argument]))
     return list(sources.values())
 
 
+def _objects(address: str) -> list[Source]:
+    """The object of that name, or else those under that prefix or fitting that pattern."""
+    try:
+        with object_storage() as storage:
+            found = storage.find(address, detail=True)
+            if not found and glob.has_magic(address):
+                for key, entry in storage.glob(address, detail=True).items():
+                    found |= {key: entry} if entry["type"] == "file" else storage.find(key, detail=True)
+    except OSError as error:
+        raise unreadable(address, error) from None
+    stores = tuple(it.removesuffix(MANIFEST) for it in found if it.endswith(f"/{MANIFEST}"))
+    sources = []
+    for key, entry in sorted(found.items()):
+        path = f"s3://{key}"
+        if path == address or not (
+            key.startswith(stores) or key.endswith("/") or "/." in path[len(address) :]
+        ):
+            signature = _digest(f"{entry['size']} {entry['ETag']}".encode())
+            sources.append(
+                Source(printable(path), path, _checked(entry["size"], path), path == address, signature)
+            )
+    if not sources:
+        raise FootfallError(f"there are no logs at {printable(address)}")
+    return sources
+
+
 def _expand(argument: str) -> list[str]:
-    if "://" in argument:
-        raise FootfallError(f"{printable(argument)} is an address. Download the log, and name the file.")
     found = [argument] if os.path.lexists(argument) else sorted(glob.glob(argument, recursive=True))  # noqa: PTH207
     if not found:
         raise FootfallError(f"there is no file or folder {printable(argument)}")
@@ -68,21 +133,31 @@ def _walk(folder: str) -> Iterator[str]:
 
 
 def _source(path: str, named: bool) -> Source:
+    whole = Path(path).absolute()
     try:
-        status = Path(path).stat()
+        status = whole.stat()
         if not stat.S_ISREG(status.st_mode):
-            return Source(path, 0, named, None)
-        if status.st_size > MAX_FILE_BYTES:
-            raise FootfallError(f"{printable(path)} is larger than the limit of 1 TiB a file. Split it.")
-        digest = hashlib.blake2b(f"{status.st_size} {status.st_mtime_ns}".encode(), digest_size=16)
-        with Path(path).open("rb") as file:
-            for offset in (0, max(0, status.st_size - _SIGNED_BYTES)):
+            return Source(printable(path), str(whole), 0, named, None)
+        size = _checked(status.st_size, path)
+        signed = f"{size} {status.st_mtime_ns}".encode()
+        with whole.open("rb") as file:
+            for offset in (0, max(0, size - _SIGNED_BYTES)):
                 file.seek(offset)
-                digest.update(file.read(_SIGNED_BYTES))
+                signed += file.read(_SIGNED_BYTES)
     except OSError as error:
         raise unreadable(path, error) from None
-    return Source(path, status.st_size, named, digest.hexdigest())
+    return Source(printable(path), str(whole), size, named, _digest(signed))
 
 
-def unreadable(path: str, error: OSError) -> FootfallError:
-    return FootfallError(f"cannot read {printable(path)}: {error.strerror or error}")
+def _checked(size: int, path: str) -> int:
+    if size > MAX_FILE_BYTES:
+        raise FootfallError(f"{printable(path)} is larger than the limit of 1 TiB a file. Split it.")
+    return size
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=16).hexdigest()
+
+
+def unreadable(path: str, error: Exception) -> FootfallError:
+    return FootfallError(f"cannot read {printable(path)}: {getattr(error, 'strerror', None) or error}")

@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 from footfall.errors import FootfallError
 from footfall.settings import values
 
+MEMORY_LIMIT = 2 << 30
 METHODS = ("auto", "fcmdd", "fctmdd")
 MEMBERSHIPS = ("fuzzy", "softmax", "possibilistic", "exponential")
 
@@ -132,7 +133,8 @@ class Settings:
     threads: int | None = _setting(
         None, "machine", values.whole(1, 1024), "N", "how many cores to use (default: all)")
     memory_limit: int = _setting(
-        2 << 30, "machine", values.size, "SIZE", "the memory to keep within, such as 4GiB (default: 2GiB)")
+        MEMORY_LIMIT, "machine", values.size, "SIZE",
+        "the memory to keep within, such as 4GiB (default: 2GiB)")
     scheduler: str | None = _setting(
         None, "machine", values.text, "ADDRESS", "a Dask scheduler to run on, such as tcp://10.0.0.5:8786")
     # fmt: on

@@ -77,9 +77,10 @@ def duration(value: Any) -> float:
 def size(value: Any) -> int:
     """Bytes."""
     found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(value).strip().lower())
-    if not found:
-        raise ValueError("give a size, such as 2GiB or 1500MB")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+    count = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
+    if not 10**8 <= count <= 10**15:
+        raise ValueError("give a size of 100MB or more, such as 2GiB or 1500MB")
+    return int(count)
 
 
 def moment(value: Any) -> str:

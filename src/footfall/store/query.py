@@ -1,5 +1,6 @@
 """Ask a store questions in SQL. Readers take no lock."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,53 +10,69 @@ from typing import TypeAlias, TypeVar
 import duckdb
 
 from footfall.errors import FootfallError
+from footfall.settings import MEMORY_LIMIT
+from footfall.store.location import Location, object_storage
 from footfall.store.manifest import DATA, Manifest
 from footfall.store.schema import STORED, VIEWS
 
 Database: TypeAlias = duckdb.DuckDBPyConnection
 Answer = TypeVar("Answer")
+_BYTES_FOR_A_THREAD = 1 << 27
 
 
 @contextmanager
-def engine() -> Iterator[Database]:
-    """An empty database that downloads nothing and spills only to a private folder."""
+def engine(memory_limit: int = MEMORY_LIMIT) -> Iterator[Database]:
+    """An empty database that downloads nothing and spills only to a private folder.
+
+    It gets half of the limit. The rest is for Python, for the answers, and for what DuckDB does not count.
+    """
     with tempfile.TemporaryDirectory(prefix="footfall-") as spill:
-        config = {"autoinstall_known_extensions": False, "temp_directory": spill}
+        share = max(memory_limit // 2, _BYTES_FOR_A_THREAD)
+        config = {
+            "autoinstall_known_extensions": False,
+            "temp_directory": spill,
+            "memory_limit": f"{share}B",
+            "threads": min(os.cpu_count() or 1, share // _BYTES_FOR_A_THREAD),
+        }
         with duckdb.connect(config=config) as database:  # type: ignore[arg-type]
             database.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
             yield database
 
 
 @contextmanager
-def connect(folder: Path, manifest: Manifest) -> Iterator[Database]:
+def connect(folder: Location, manifest: Manifest, memory_limit: int = MEMORY_LIMIT) -> Iterator[Database]:
     """The store's tables and views, as the manifest gives them."""
     tables = manifest.tables()
+    tables["page_views"] = tables.get("page_views", []) + tables.get("carried_views", [])
     statements = ["create schema stored"]
     for name, columns in STORED.items():
         if files := tables.get(name):
-            statements.append(f"create view stored.{name} as from {scan(folder, files)}")
+            statements.append(f"create view stored.{name} as from {_scan(folder, files)}")
         else:
             statements.append(f"create table stored.{name} ({columns})")
     statements += [f"create view {name} as {query}" for name, query in VIEWS.items()]
-    with engine() as database:
+    with engine(memory_limit) as database:
+        if not isinstance(folder, Path):
+            with object_storage() as storage:
+                database.register_filesystem(storage)
         database.execute(";".join(statements))
         yield database
 
 
-def scan(folder: Path, files: list[str]) -> str:
+def _scan(folder: Location, files: list[str]) -> str:
     """SQL that reads data files. A view cannot take bound values, hence the quoting."""
     literal = str.maketrans({"'": "''", "[": "[[]", "*": "[*]", "?": "[?]"})
-    paths = (str(folder.resolve() / DATA / file).translate(literal) for file in files)
-    listed = ", ".join(f"'{path}'" for path in paths)
+    data = f"{folder.resolve() if isinstance(folder, Path) else folder}/{DATA}".translate(literal)
+    listed = ", ".join(f"'{data}/{file.translate(literal)}'" for file in files)
     return f"read_parquet([{listed}], hive_partitioning = false)"
 
 
-def ask(folder: Path, question: Callable[[Database], Answer]) -> Answer:
+def ask(folder: Location, question: Callable[[Database], Answer], memory_limit: int = MEMORY_LIMIT) -> Answer:
     """Run `question` on the store's current state, and again if a writer replaced that meanwhile."""
     manifest = Manifest.read(folder)
     while True:
         try:
-            with connect(folder, manifest) as database:
+            with connect(folder, manifest, memory_limit) as database:
                 return question(database)
         except duckdb.Error as error:
             seen, manifest = manifest, Manifest.read(folder)
@@ -66,4 +83,6 @@ def ask(folder: Path, question: Callable[[Database], Answer]) -> Answer:
 def _explain(error: duckdb.Error) -> str:
     if isinstance(error, duckdb.CatalogException):
         return f"{str(error).splitlines()[0]}\nThe tables are {', '.join(VIEWS)}."
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return "the query needs more memory than it may take. Raise --memory-limit."
     return str(error)

@@ -7,13 +7,12 @@ CACHE = "page_cache"
 
 # A table that no stage has written yet is empty, with these columns.
 STORED = {
-    "parsed": """file text, line bigint, time timestamp, peer text, forwarded text, agent text,
+    "requests": """log int, file text, line bigint, time timestamp, peer text, forwarded text, agent text,
         method text, host text, path text, query text, status smallint, bytes bigint, referrer text,
-        purpose text, utc_offset smallint, logs_agent boolean""",
+        purpose text, utc_offset smallint, logs_agent boolean, kind text, origin text""",
     "rejects": "file text, line bigint, reason text, text text",
-    # One row for each row of `parsed`, in the same order, so that rules can change without a rewrite.
-    "verdicts": "kind text, origin text",
     "urls": "url_id int, url text, masked_url text",
+    "public_urls": "url_id int",  # enough people saw these to need no mask
     "sessions": """session_id int, client text, network text, agent text, started timestamp,
         ended timestamp, views int, robot text, robot_class text, robot_reason text""",
     "page_views": """session_id int, position int, time timestamp, url_id int, referrer text,
@@ -41,9 +40,12 @@ VIEWS = {
     "requests": """
         select file, line, time, coalesce(origin, peer) as client, agent, method, host, path, query,
             status, bytes, referrer, kind, peer, forwarded, purpose, utc_offset
-        from stored.parsed positional join stored.verdicts""",
+        from stored.requests""",
     "rejects": "from stored.rejects",
-    "urls": "select url_id, url, coalesce(masked_url, url) as safe_url from stored.urls",
+    "urls": """
+        select url_id, url,
+            if(masked_url is null or url_id in (from stored.public_urls), url, masked_url) as safe_url
+        from stored.urls""",
     "sessions": """
         select session_id, client, network, started, ended, robot, profile_id,
             agent, views, robot_class, robot_reason

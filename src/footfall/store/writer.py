@@ -4,86 +4,68 @@ Data files are written once, under new names, and mean nothing until the manifes
 Replacing the manifest is the only step that changes what a reader sees.
 """
 
-import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import inf
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from footfall.errors import FootfallError
-from footfall.store.data import PRIVATE_FILE, Data, create
-from footfall.store.manifest import DATA, MANIFEST, Manifest
-
-_LOCK = "footfall.lock"
-_DRAFT = "footfall.json.new"
-_PRIVATE_FOLDER = 0o700
+from footfall.store import claims
+from footfall.store.data import Data
+from footfall.store.location import Location, delete, inside, names_in
+from footfall.store.manifest import DATA, Manifest
+from footfall.store.pieces import Piece
 
 
 class Store:
-    """A store that is open for writing. Nothing changes for readers until `commit`."""
+    """A store that is open for writing. Nothing changes for readers until the run ends."""
 
-    def __init__(self, folder: Path, manifest: Manifest) -> None:
+    def __init__(self, folder: Location, manifest: Manifest, run: str = "") -> None:
         self.folder = folder
         self.manifest = manifest
-        self.data = Data(folder)
+        # A worker has a current folder of its own.
+        self.data = Data(folder.absolute() if isinstance(folder, Path) else folder, run)
+        self.settle()
 
-    def commit(self) -> None:
-        _sync_folder(self.folder / DATA)
-        with create(self.folder / _DRAFT) as sink:
-            sink.write(self.manifest.to_json().encode())
-        (self.folder / _DRAFT).replace(self.folder / MANIFEST)
-        _sync_folder(self.folder)
+    def settle(self) -> None:
+        """The stretches hold all the requests, and are up to date."""
+        self.pieces = [Piece(it.files["requests"], it.earliest, it.latest) for it in self.manifest.stretches]
+        self.changed: float = inf  # the time of the earliest request that came or went since
 
-    def sweep(self) -> None:
-        """Delete the data files that the committed manifest does not list."""
-        listed = {file for files in Manifest.read(self.folder).tables().values() for file in files}
-        for path in (self.folder / DATA).glob("*.parquet"):
-            if path.name not in listed:
-                with suppress(PermissionError):  # Windows, while a reader has it open
-                    path.unlink()
+    def touch(self, time: int | None) -> None:
+        if time is not None:
+            self.changed = min(self.changed, time)
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[Store]:
-    """Lock a store, making it if need be, and commit when the block ends without an error."""
+def writing(folder: Location) -> Iterator[Store]:
+    """Claim a store, making it if need be, and commit when the block ends without an error."""
+    run, data = uuid.uuid4().hex[-12:], inside(folder, DATA)
+
+    def sweep(files: set[str], manifest: Manifest) -> None:
+        delete(data, [it for it in files - manifest.files() if it.endswith(".parquet")])
+
+    def own() -> set[str]:
+        return {it for it in names_in(data) if run in it}
+
     try:
-        _claim(folder)
-        with FileLock(folder / _LOCK, timeout=0, mode=PRIVATE_FILE):
-            is_new = not (folder / MANIFEST).exists()
-            store = Store(folder, Manifest() if is_new else Manifest.read(folder))
-            if is_new:
-                store.commit()
-            (folder / DATA).mkdir(_PRIVATE_FOLDER, exist_ok=True)
-            store.sweep()
+        # Listed before the claim, these cannot be the work of a run that comes after this one.
+        found = names_in(data)
+        claim = claims.on_disk(folder) if isinstance(folder, Path) else claims.on_object_storage(folder, run)
+        with claim as (manifest, commit):
+            before = manifest.files()
+            sweep(found, manifest)
             try:
-                yield store
-                store.commit()
-            finally:
-                store.sweep()
-    except Timeout:
-        raise FootfallError(
-            f"another footfall is writing to the store {folder}. Try again when it has finished."
-        ) from None
+                yield Store(folder, manifest, run)
+            except BaseException:
+                with suppress(OSError):
+                    delete(data, list(own()))
+                raise
+            commit(manifest)  # if this fails it may yet take effect, so then nothing is deleted
+            with suppress(OSError):
+                sweep(before | own(), manifest)
     except OSError as error:
         raise FootfallError(
             f"cannot write to the store {folder}: {error.strerror or error}. It still holds what it held."
         ) from None
-
-
-def _claim(folder: Path) -> None:
-    if (folder / MANIFEST).exists():
-        return
-    if folder.exists() and (not folder.is_dir() or {it.name for it in folder.iterdir()} - {_LOCK, _DRAFT}):
-        raise FootfallError(f"{folder} exists and is not a footfall store. Name a new or empty folder.")
-    folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
-    folder.chmod(_PRIVATE_FOLDER)
-
-
-def _sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # not every system can sync a folder
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -1,142 +1,140 @@
-"""Derive the visit tables from all the requests in a store."""
+"""Derive the visit tables from a store's requests, stretch by stretch.
+
+Workers judge each stretch, name its pages and write its tables. In between, the driver goes through the
+stretches in order, and carries from each to the next only what they must agree on: the open sessions, the
+pages' numbers, and what was learned of query parameters. Since nothing passes backwards, a run can take up
+from any stretch and end as a run from the first would.
+"""
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import takewhile
+from math import inf
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from footfall import columns
-from footfall.columns import Ints, Mask, codes, from_codes, mask, matches
-from footfall.job import Job
-from footfall.settings import Settings
-from footfall.store.manifest import Stage
+from footfall.columns import Ints, numbers
+from footfall.job import RESIDENT_BYTES, Job
+from footfall.store.data import Data
+from footfall.store.manifest import Stage, Stretch
 from footfall.store.writer import Store
 from footfall.version import __version__
-from footfall.visits import proxies, sessions
-from footfall.visits.kinds import KIND_NAMES, Kind, doubtful_kinds
-from footfall.visits.pages import page_names
-from footfall.visits.parameters import Asked
-from footfall.visits.survey import Survey, survey
-from footfall.visits.tables import visit_tables
-from footfall.visits.visitors import disguises, find_visitors, referring_paths
+from footfall.visits import notes, secrets
+from footfall.visits.finishing import Named, Numbered, finish, name_pages
+from footfall.visits.judging import BYTES_FOR_A_REQUEST, Draft, judge
+from footfall.visits.ledger import Ledger
+from footfall.visits.pages import identities
+from footfall.visits.parameters import weightier
+from footfall.visits.seams import stitch
+from footfall.visits.stretches import plan
+
+Item = TypeVar("Item")
 
 
-def inputs_digest(store: Store, settings: Settings) -> str:
-    """Changes whenever the visits would."""
-    files = store.manifest.tables()["parsed"]
-    inputs = [__version__, files, settings.of("visits", "selection"), settings.timezone]
+def update_visits(store: Store, job: Job) -> bool:
+    """Rebuild what the run's changes touch. Returns whether there were any."""
+    settings, manifest, before = job.settings, store.manifest, store.manifest.stages.get("visits", Stage())
+    rules = _digest([__version__, settings.of("visits", "selection"), settings.timezone])
+    if before.facts.get("rules") != rules:
+        store.touch(-1)
+    if store.changed == inf:
+        return False
+    job.progress.step("Building sessions")
+    kept = list(takewhile(lambda it: it.settled <= store.changed, manifest.stretches))
+    drafts, each = _judged(kept, store, job)
+    with_hosts = notes.has_several_hosts([*kept, *(it.stretch for it in drafts)])
+    if kept and with_hosts != notes.has_several_hosts(manifest.stretches):  # every page is renamed
+        kept, (drafts, each) = [], _judged([], store, job)
+
+    named = job.spread(
+        partial(name_pages, store.data, settings, with_hosts),
+        _taught(kept, drafts, store.data, job),
+        2 * each,
+    )
+    finished = job.spread(
+        partial(finish, store.data), _numbered(kept, drafts, named, store.data, job), 2 * each
+    )
+    manifest.stretches = [*kept, *_counted(finished, len(drafts), 0.7, 1, job)]
+    store.settle()
+
+    tables = manifest.tables()
+    stage = Stage(inputs=_digest([rules, tables.get("requests")]))
+    if readers := tables.get("readers"):
+        public = secrets.public_ids(job.map(store.data.read, readers))
+        stage.tables = store.data.write_all({"public_urls": pa.table({"url_id": public})})
+    stage.facts = notes.facts(manifest.stretches) | {"rules": rules}
+    stage.warnings = notes.warnings(manifest.stretches, settings)
+    manifest.stages["visits"] = stage
+    return True
+
+
+def _digest(inputs: Any) -> str:
     return hashlib.blake2b(json.dumps(inputs, sort_keys=True).encode(), digest_size=16).hexdigest()
 
 
-def build_visits(store: Store, job: Job) -> Stage:
-    settings, files = job.settings, store.manifest.tables()["parsed"]
-    stage = Stage(
-        inputs=inputs_digest(store, settings), facts={"kinds": {}, "people": 0, "robots": 0, "own_hosts": []}
-    )
-    if not files:
-        return stage
-    job.progress.step("Building sessions")
-    surveys: list[Survey] = []
-    for found in job.map(lambda file: survey(store.data.read(file), settings), files):
-        surveys.append(found)
-        job.progress.reach(0.6 * len(surveys) / len(files))
-    # The surveys give up their columns one by one, so that the page views are never held twice.
-    views = {name: _gathered([it.pages.pop(name) for it in surveys]) for name in list(surveys[0].pages)}
-    kind = doubtful_kinds(views["path"], set().union(*(it.public for it in surveys)), settings)
-    tables, stage.warnings, own_hosts = _visits(
-        views, kind, pa.concat_tables(it.conduct for it in surveys), settings
-    )
-
-    kinds = _all_kinds(surveys, kind)
-    origin = pa.chunked_array(it.origin for it in surveys)
-    tables["verdicts"] = pa.table({"kind": from_codes(kinds, KIND_NAMES), "origin": columns.encode(origin)})
-    stage.tables = dict(zip(tables, job.map(lambda it: [store.data.write(*it)], tables.items()), strict=True))
-    people = tables["sessions"]["robot"].null_count
-    counts = {name: int(count) for name, count in zip(KIND_NAMES, np.bincount(kinds), strict=False) if count}
-    stage.facts = {
-        "kinds": counts,
-        "people": people,
-        "robots": len(tables["sessions"]) - people,
-        "own_hosts": sorted(own_hosts),
-    }
-    stage.warnings += _notes(counts, views, settings)
-    return stage
+def _counted(items: Iterable[Item], count: int, start: float, end: float, job: Job) -> Iterator[Item]:
+    for done, item in enumerate(items, 1):
+        job.progress.reach(start + (end - start) * done / count)
+        yield item
 
 
-def _gathered(parts: Sequence[pa.Array]) -> pa.Array:
-    return pa.chunked_array(parts).combine_chunks()
-
-
-def _page_names(views: Mapping[str, pa.Array], by_people: Mask, settings: Settings) -> pa.DictionaryArray:
-    is_whole = pc.and_(pc.equal(views["status"].fill_null(200), 200), pc.greater(views["bytes"], 0))
-    sizes = np.asarray(pc.if_else(is_whole, views["bytes"], None).cast(pa.float32(), safe=False))
-    asked = Asked(views["path"], views["query"], codes(views["client"]), sizes)
-    return page_names(views["host"], asked, by_people, settings)
-
-
-def _all_kinds(surveys: Sequence[Survey], of_views: Ints) -> Ints:
-    kinds = np.concatenate([it.kinds for it in surveys])
-    kinds[kinds == Kind.PAGE] = of_views
-    return kinds
-
-
-def _visits(
-    views: Mapping[str, pa.Array], kind: Ints, conduct: pa.Table, settings: Settings
-) -> tuple[dict[str, pa.Table], list[str], list[str]]:
-    """The tables and warnings. Each view's `kind` is settled on the way."""
-    visitors = find_visitors(views, conduct)
-    visitor, time = visitors.of_view, views["time"].cast(pa.int64()).to_numpy()
-    gap, is_declared = settings.session_gap * 1e6, (codes(visitors.robot) >= 0)[visitor]
-
-    rows = np.flatnonzero((kind == Kind.PAGE) & ~is_declared)
-    unbelieved = mask(views["unbelieved"])[rows]
-    client, agent = views["client"].take(rows), codes(views["agent"])[rows]
-    is_hidden, warnings = proxies.hidden(client, agent, unbelieved, settings.trusted_proxy)
-    kind[rows[is_hidden]] = Kind.HIDDEN
-    del client, agent
-    url = _page_names(views, (kind == Kind.PAGE) & ~is_declared, settings)
-
-    rows = np.argsort(time, kind="stable").astype(np.int32)  # ties keep the order of the lines
-    rows = rows[kind[rows] == Kind.PAGE]
-    rows = rows[columns.order_by(visitor[rows])]
-    is_partial = mask(pc.equal(views["status"], 206))
-    repeated, kinds = sessions.repeats(rows, visitor, codes(url), time, is_partial, gap)
-    kind[repeated] = np.where(is_declared[repeated] & (kinds == Kind.POLLING), Kind.PAGE, kinds)
-    rows = rows[kind[rows] == Kind.PAGE]
-    people = rows[~is_declared[rows]]
-    is_linked, came_from = codes(views["referrer"]) >= 0, referring_paths(views)
-    names = (codes(url), codes(views["query"]))
-    kind[sessions.by_products(people, visitor, time, is_linked, names)] = Kind.API
-    people, is_firefox = people[kind[people] == Kind.PAGE], matches(views["agent"], "Firefox/")
-    kind[sessions.prefetches(people, visitor, time, codes(views["path"]), came_from, is_firefox)] = (
-        Kind.PREFETCH
-    )
-    cut = sessions.split(rows[kind[rows] == Kind.PAGE], visitor, time, gap)
-
-    reason, own_hosts = disguises(cut, views, visitors, codes(url), time, came_from)
-    is_robot = (reason >= 0)[cut.session] | is_declared[cut.rows]
-    kind[cut.rows[is_robot]] = Kind.ROBOT
-    return visit_tables(cut, views, visitors, url, reason), warnings, own_hosts
-
-
-def _notes(counts: Mapping[str, int], views: Mapping[str, pa.Array], settings: Settings) -> list[str]:
-    notes = []
-    if counts.keys() == {"unselected"}:
-        notes.append(
-            "No request is within --since, --until and --host."
-            + " Not every log records hosts." * bool(settings.host)
+def _judged(kept: Sequence[Stretch], store: Store, job: Job) -> tuple[list[Draft], int]:
+    """The stretches after those that are kept, and the memory that the largest takes."""
+    logs = [it.number for it in store.manifest.logs]
+    ranks = np.full(max(logs, default=0) + 2, -1, np.int32)
+    ranks[logs] = np.arange(len(logs))
+    windows = plan(kept, ranks, store, job)
+    each = BYTES_FOR_A_REQUEST * max((it.rows for it in windows), default=1)
+    if job.executor is None and each > max(RESIDENT_BYTES, job.settings.memory_limit) - RESIDENT_BYTES // 2:
+        job.progress.warn(
+            f"These logs may need {(RESIDENT_BYTES + each) >> 20:,} MiB, which is more than --memory-limit."
         )
-    if len(views["agent"]) and views["agent"].null_count > 0.5 * len(views["agent"]):
-        notes.append(
-            "The log has no user agents. Robots are known only by behaviour, "
-            "and people who share an address count as one visitor."
-        )
-    if counts.get("prefetch"):
-        notes.append(
-            "Prefetches were set aside. Without request headers, some real clicks "
-            "look the same, so some page views may be missing."
-        )
-    return notes
+    drafts = job.spread(partial(judge, store.data, ranks, job.settings), windows, each)
+    return list(_counted(drafts, len(windows), 0, 0.7, job)), each
+
+
+def _files(stretches: Sequence[Stretch], name: str) -> list[str]:
+    return [it.files[name] for it in stretches if name in it.files]
+
+
+def _taught(
+    kept: Sequence[Stretch], drafts: Sequence[Draft], data: Data, job: Job
+) -> Iterator[tuple[Draft, Ledger]]:
+    """Each draft with the best-founded verdicts on parameters, among its own and the earlier ones."""
+    standing = Ledger()
+    for lessons in job.map(data.read, _files(kept, "lessons")):
+        standing = standing.updated(numbers(lessons["print"]), numbers(lessons["lesson"]))
+    for draft in drafts:
+        if len(lessons := weightier(data.read(draft.files["lessons"]), standing)):
+            standing = standing.updated(numbers(lessons["print"]), numbers(lessons["lesson"]))
+            draft.stretch.files["lessons"] = data.write("lessons", lessons)
+        yield draft, standing
+
+
+def _numbered(
+    kept: Sequence[Stretch], drafts: Sequence[Draft], named: Iterable[Named], data: Data, job: Job
+) -> Iterator[Numbered]:
+    """Pages are numbered as they first appear, by name within a stretch, and sessions as they begin."""
+    prints = np.concatenate(
+        [np.zeros(0, np.int64), *job.spread(partial(_identities, data), _files(kept, "urls"))]
+    )
+    urls = Ledger().updated(prints, np.arange(1, len(prints) + 1, dtype=np.int32))
+    session_id = 1 + sum(it.facts["people"] + it.facts["robots"] for it in kept)
+    going = next(map(data.read, _files(kept[-1:], "open_sessions")), None)
+    for draft, names in zip(drafts, named, strict=True):
+        first_url_id = len(urls.prints) + 1
+        unknown = names.prints[urls.get(names.prints) == 0]
+        unknown = unknown[np.sort(np.unique(unknown, return_index=True)[1])]
+        urls = urls.updated(unknown, np.arange(len(unknown), dtype=np.int32) + first_url_id)
+        edges = data.read(draft.files["edges"])
+        seam = stitch(going, edges, session_id, draft.stretch.end, job.settings.session_gap * 1e6)
+        going, session_id = seam.open, session_id + draft.session_count - len(seam.continuing)
+        yield Numbered(draft, names.file, urls.get(names.prints), first_url_id, seam)
+
+
+def _identities(data: Data, file: str) -> Ints:
+    return identities(data.read(file, ["url"])["url"].cast(pa.string()).combine_chunks())

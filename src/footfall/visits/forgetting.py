@@ -2,23 +2,55 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Mask, compacted, encode, matches, spread
+from footfall.columns import Ints, Mask, compacted, encode, matches, numbers, spread
 from footfall.errors import FootfallError
+from footfall.job import Job
 from footfall.logs import addresses
-from footfall.logs.removal import remove_lines
+from footfall.logs.removal import pieces_of, remove_rejects, remove_requests
 from footfall.settings import Settings, values
+from footfall.store.data import Data
 from footfall.store.manifest import Log
+from footfall.store.pieces import line_keys
 from footfall.store.schema import CACHE, MODEL
 from footfall.store.writer import Store
+from footfall.visits.kinds import selected
 from footfall.visits.networks import within
 
+_LINES = pa.schema({"line": pa.int64(), "time": pa.timestamp("us")})
 
-def forget_requests(store: Store, clients: Sequence[str], settings: Settings) -> int:
+
+@dataclass(frozen=True)
+class _Choice:
+    """What to forget."""
+
+    mention: str | None  # a pattern for the clients' addresses, if any clients are given
+    ranges: Sequence[str]
+    settings: Settings
+
+    def of_requests(self, table: pa.Table) -> Mask:
+        goes = selected(table["time"], encode(table["host"]), self.settings)
+        return goes & (self.names_client(table["peer"]) | self.names_client(table["forwarded"]))
+
+    def names_client(self, column: pa.ChunkedArray) -> Mask:
+        if self.mention is None:
+            return np.ones(len(column), bool)
+        texts = encode(column)
+        found = matches(texts.dictionary, self.mention).copy()
+        if self.ranges:
+            words = pc.split_pattern_regex(texts.dictionary, r"[^\w.:]+")
+            inside = within(addresses.clients(words.flatten()), self.ranges)
+            found[words.value_parent_indices().to_numpy()[inside]] = True
+        return spread(texts, found, False)
+
+
+def forget_requests(store: Store, clients: Sequence[str], settings: Settings, job: Job) -> int:
     """Remove the lines that match all that is given of clients, period and hosts. Returns how many."""
     try:
         ranges = [values.network(it) for it in clients if "/" in it]
@@ -26,19 +58,63 @@ def forget_requests(store: Store, clients: Sequence[str], settings: Settings) ->
         raise FootfallError(f"a client cannot be {', '.join(clients)}: {error}") from None
     names = [it for it in clients if "/" not in it]
     names += addresses.clients(pa.array(names, pa.string())).drop_null().to_pylist()
-    start, end = settings.period
-    count = 0
-    for log in store.manifest.logs:
-        if (log.latest or start) >= start and (log.earliest or 0) < end:
-            gone = _forget_in(log, store, _mention(names) if clients else None, ranges, settings)
-            if len(gone):
-                store.manifest.forgotten.setdefault(log.opening, []).append(
-                    store.data.write("forgotten", gone)
-                )
-                count += len(gone)
-                log.skipped_count *= bool(log.request_count)
-                log.warnings *= bool(log.request_count)
-    return count
+    choice, (start, end) = _Choice(_mention(names) if clients else None, ranges, settings), settings.period
+    logs = [it for it in store.manifest.logs if (it.latest or start) >= start and (it.earliest or 0) < end]
+    by_number, rejects = {it.number: it for it in logs}, _Rejects(logs, store.data)
+
+    def note(log: Log, gone: pa.Table) -> None:
+        store.manifest.forgotten.setdefault(log.opening, []).append(store.data.write("forgotten", gone))
+
+    def is_unwanted(log: Log, table: pa.Table) -> Mask:
+        return rejects.are_chosen(log, table) & choice.names_client(table["text"])
+
+    before = sum(it.request_count + it.reject_count for it in logs)
+    for table in job.map(store.data.read, [it.file for it in pieces_of(logs, store)]):
+        rejects.meet(table, selected(table["time"], encode(table["host"]), settings))
+        gone = table.select(["log", "line", "time"]).filter(choice.of_requests(table))
+        for number in np.unique(gone["log"]).tolist():
+            own = gone.filter(pc.equal(gone["log"], number)).drop_columns("log")
+            note(by_number[number], own)
+            store.touch(int(numbers(own["time"]).min()))
+    remove_requests(logs, choice.of_requests, store, job)
+    for log in logs:
+        lines = remove_rejects(log, partial(is_unwanted, log), store.data)
+        if lines:
+            note(log, pa.table([lines, [None] * len(lines)], schema=_LINES))
+        if not log.request_count and log.opening in store.manifest.forgotten:
+            log.skipped_count, log.warnings = 0, []
+    store.manifest.sort_logs()
+    return before - sum(it.request_count + it.reject_count for it in logs)
+
+
+class _Rejects:
+    """A rejected line has no time or host, so it shares those of the request before it, or else after it."""
+
+    def __init__(self, logs: Sequence[Log], data: Data) -> None:
+        keys = [_keys(log, data.read(file, ["line"])) for log in logs for file in log.rejects]
+        self.keys = np.sort(np.concatenate([np.zeros(0, np.int64), *keys]))
+        self.distances, self.is_chosen = np.full(len(self.keys), np.inf), np.ones(len(self.keys), bool)
+
+    def meet(self, requests: pa.Table, is_chosen: Mask) -> None:
+        logs = numbers(requests["log"])
+        keys = line_keys(logs, numbers(requests["line"]))
+        order = np.argsort(keys, kind="stable")
+        for side, penalty in ((-1, 0), (0, 1 << 41)):
+            rows = order.take(keys[order].searchsorted(self.keys) + side, mode="clip")
+            distances = np.abs(keys[rows] - self.keys) + penalty
+            is_nearer = (distances < self.distances) & ((keys[rows] < self.keys) == bool(side))
+            is_nearer &= (line_keys(logs[rows], 0) < self.keys) & (self.keys < line_keys(logs[rows] + 1, 0))
+            self.distances[is_nearer], self.is_chosen[is_nearer] = (
+                distances[is_nearer],
+                is_chosen[rows[is_nearer]],
+            )
+
+    def are_chosen(self, log: Log, rejects: pa.Table) -> Mask:
+        return self.is_chosen[self.keys.searchsorted(_keys(log, rejects))]
+
+
+def _keys(log: Log, rejects: pa.Table) -> Ints:
+    return line_keys(np.array(log.number), numbers(rejects["line"]))
 
 
 def _mention(names: Sequence[str]) -> str:
@@ -47,47 +123,14 @@ def _mention(names: Sequence[str]) -> str:
     return rf"(?i)(^|[^\w.:-]|::ffff:)({listed})(:\d+)?($|[^\w.:-])"
 
 
-def _forget_in(
-    log: Log, store: Store, mention: str | None, ranges: Sequence[str], settings: Settings
-) -> pa.Table:
-    start, end = settings.period
-    lines, in_period = [np.zeros(0, int)], [np.zeros(0, bool)]
-
-    def names_client(column: pa.ChunkedArray) -> Mask:
-        texts = encode(column)
-        found = matches(texts.dictionary, mention or "")
-        if ranges:
-            words = pc.split_pattern_regex(texts.dictionary, r"[^\w.:]+")
-            inside = within(addresses.clients(words.flatten()), ranges)
-            found = found.copy()
-            found[words.value_parent_indices().to_numpy()[inside]] = True
-        return spread(texts, found, False)
-
-    def unwanted(table: pa.Table) -> Mask:
-        if "time" in table.schema.names:
-            times = table["time"].cast(pa.int64()).to_numpy()
-            goes: Mask = (times >= start) & (times < end)
-            if settings.host:
-                goes &= np.isin(table["host"].cast(pa.string()).fill_null(""), settings.host)
-            lines.append(table["line"].to_numpy())
-            in_period.append(goes)
-            holders = ["peer", "forwarded"]
-        else:  # a rejected line has no time, so it shares that of the request before it
-            before = np.maximum(np.concatenate(lines).searchsorted(table["line"]) - 1, 0)
-            goes = np.append(np.concatenate(in_period), True)[before]
-            holders = ["text"]
-        return goes & np.any([names_client(table[it]) for it in holders], axis=0) if mention else goes
-
-    return remove_lines(log, store, unwanted)
-
-
 def forget_pages(store: Store) -> None:
     """Take the pages that only forgotten visits had out of what outlives the sessions."""
     stages = store.manifest.stages
-    if "urls" not in stages["visits"].tables:
+    stages.pop("recommend", None)
+    if not (urls := store.manifest.tables().get("urls")):
         store.manifest.stages = {"visits": stages["visits"]}
         return
-    known = store.data.read_all(stages["visits"].tables["urls"])["url"].cast(pa.string())
+    known = store.data.read_all(urls, ["url"])["url"].cast(pa.string())
     for stage in stages.values():
         for name in stage.tables.keys() & {MODEL, CACHE}:
             table = store.data.read_all(stage.tables[name])

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, Mask, codes, mask, matches, spread
+from footfall.columns import Ints, Mask, codes, mask, matches, numbers, spread
 from footfall.settings import Settings
 
 
@@ -50,10 +50,14 @@ _FEED_QUERY = r"(?i)(^|&)(feed=|(format|flav|type|action|output|alt)=(feed|rss|a
 _API = r"(?i)\.(json|ashx|asmx)$|^/(wp-json|graphql|socket\.io|sockjs)(/|$)|[/_-]ajax\.php$|/(api|rest|xmlrpc|wp-cron)\.php"  # noqa: E501
 _API_QUERY = r"(^|&)(rest_route|relatedposts|wc-ajax|doing_wp_cron)="
 _ADMIN = r"(?i)/wp-(admin(/|$)|login\.php)|^/(administrator|phpmyadmin|ghost|typo3|umbraco)(/|$)"
-# Manuals have sections of these names too, so the rest of the log decides. See `public_sections`.
+# Manuals have sections of these names too, so the other requests decide. See `public_sections`.
 _MAYBE_API, _MAYBE_ADMIN = r"^/(api|ajax|rest)(/|$)", r"^/admin(/|$)"
 _DOCUMENT = r"(?i)\.(s?html?|pdf)$"
 _ARTICLE = r"^/wiki/[^a-z/][^/]*$"  # such as /wiki/Node.js
+PROBE = (
+    r"(?i)/\.(env|git|aws|ssh|svn|htpasswd|ds_store)|wp-(login|config|admin)|xmlrpc\.php|phpmyadmin|phpinfo"
+    r"|/vendor/phpunit|/etc/passwd|/actuator|^/administrator|\.(sql|bak)$|(shell|setup|config|eval-stdin)\.php"
+)
 SEARCH_ENGINE = r"^https?://([\w-]+\.)*(google|bing|duckduckgo|yahoo|baidu|yandex|ecosia|qwant|brave|naver)\."
 SEARCH_RESULT = r"^https?://www\.(google|bing)\.[a-z.]+/(url|search|$)"
 
@@ -81,11 +85,11 @@ def path_kinds(paths: pa.Array, settings: Settings) -> Ints:
 def request_kinds(requests: Mapping[str, pa.Array], by_path: Ints, settings: Settings) -> Ints:
     """What each request is, to go by its own line. Those left as pages are looked at further."""
     status = requests["status"].fill_null(200).to_numpy()
-    method, query = requests["method"], requests["query"]
+    query = requests["query"]
     rules = {
-        Kind.UNSELECTED: ~_selected(requests, settings),
+        Kind.UNSELECTED: ~selected(requests["time"], requests["host"], settings),
         Kind.ERROR: (status >= 400) | (status < 100),
-        Kind.METHOD: (codes(method) >= 0) & ~matches(method, "(?i)^GET$"),
+        Kind.METHOD: is_no_get(requests["method"]),
         Kind.MALFORMED: codes(requests["path"]) < 0,
         Kind.REDIRECT: (status >= 300) & (status != 304),
     }
@@ -95,6 +99,11 @@ def request_kinds(requests: Mapping[str, pa.Array], by_path: Ints, settings: Set
         Kind.API: matches(query, _API_QUERY) | (status < 200) | (status == 204),
     }
     return _first(rules, np.where(by_path == Kind.PAGE, _first(of_pages), by_path))
+
+
+def is_no_get(method: pa.DictionaryArray) -> Mask:
+    """A log without methods is taken to have only GET."""
+    return (codes(method) >= 0) & ~matches(method, "(?i)^GET$")
 
 
 def _first(rules: Mapping[Kind, Mask], otherwise: Ints | int = Kind.PAGE) -> Ints:
@@ -120,7 +129,7 @@ def public_sections(referrer: pa.DictionaryArray, path: pa.DictionaryArray) -> s
 
 
 def doubtful_kinds(path: pa.DictionaryArray, public: set[Kind], settings: Settings) -> Ints:
-    """The kinds of apparent pages under /api and /admin, once the whole log has been seen."""
+    """The kinds of apparent pages under /api and /admin, given which of those are public."""
     paths = path.dictionary
     rules = {
         Kind.PAGE: matches(paths, _DOCUMENT) | matches(paths, _glob(settings.page)),
@@ -135,11 +144,11 @@ def _glob(patterns: Sequence[str]) -> str:
     return f"^({'|'.join(literal).replace('*', '.*')})/?$" if patterns else "^$"
 
 
-def _selected(requests: Mapping[str, pa.Array], settings: Settings) -> Mask:
+def selected(time: pa.Array, host: pa.DictionaryArray, settings: Settings) -> Mask:
+    """Which requests are within --since, --until and --host."""
     start, end = settings.period
-    times = requests["time"].cast(pa.int64()).to_numpy()
-    selected: Mask = (times >= start) & (times < end)
+    times = numbers(time)
+    inside: Mask = (times >= start) & (times < end)
     if settings.host:
-        host = requests["host"]
-        selected &= spread(host, mask(pc.is_in(host.dictionary, pa.array(settings.host))), False)
-    return selected
+        inside &= spread(host, mask(pc.is_in(host.dictionary, pa.array(settings.host))), False)
+    return inside

@@ -2,46 +2,83 @@
 
 import posixpath
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall import columns
-from footfall.columns import Mask, amend, codes, each, group, join, matches
+from footfall.columns import Ints, amend, codes, each, group, join, matches
 from footfall.logs import addresses
 from footfall.logs.escapes import percents
 from footfall.settings import Settings
-from footfall.visits.parameters import Asked, reduced_queries, selecting_queries
+from footfall.visits.ledger import Ledger
+from footfall.visits.parameters import Asked, learn, reduced_queries, selecting_queries
 
 _SESSION_IN_PATH = r"(?i);(jsessionid|sid|phpsessid|sessionid)=[^/]*|/\(([a-z]\(\w+\))+\)"
-_INDEX = r"(?i)/(index|default)\.(s?html?|php|aspx?|jsp|cfm|cgi)$"
+INDEX = r"(?i)/(index|default)\.(s?html?|php|aspx?|jsp|cfm|cgi)$"
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What was asked for, less what can be no part of a name."""
+
+    table: pa.Table  # each distinct host, path and query, with its views
+    of_view: Ints  # a row of that
+    page: Ints  # a code for each view's page, to go by these requests alone
+    lessons: pa.Table
+
+
+def find_targets(host: pa.DictionaryArray, asked: Asked, settings: Settings) -> Targets:
+    path = columns.recode(asked.path, _tidy(asked.path.dictionary))
+    query, reduced, lessons = learn(replace(asked, path=path), settings.parameters)
+    of_view, rows = group(codes(path), codes(query), codes(host))
+    table = pa.table({"host": host, "path": path, "query": query}).take(rows)
+    path = path.take(rows)
+    if (is_index := matches(path.dictionary, INDEX)).any():
+        path = columns.recode(path, amend(path.dictionary, is_index, _folder))
+    page, _ = group(codes(path), codes(reduced)[rows], codes(host)[rows])
+    return Targets(
+        table.append_column("views", pa.array(np.bincount(of_view))), of_view, page[of_view], lessons
+    )
 
 
 def page_names(
-    host: pa.DictionaryArray, asked: Asked, by_people: Mask, settings: Settings
-) -> pa.DictionaryArray:
-    """The name of the page that each request asked for."""
-    path = columns.recode(asked.path, _tidy(asked.path.dictionary))
-    query = selecting_queries(Asked(path, asked.query, asked.client, asked.size), settings.parameters)
-    pages, rows = group(codes(path), codes(query), codes(host))
-    paths, queries = path.take(rows).cast(pa.string()), query.take(rows).cast(pa.string())
-
-    ending = join("?", queries).fill_null("")
-    names = join(amend(paths, matches(paths, _INDEX), _folder), ending)
-    if queries.null_count < len(queries):
+    targets: pa.Table, lessons: pa.Table, standing: Ledger, with_hosts: bool, settings: Settings
+) -> pa.Array:
+    """The name of each target's page."""
+    host, path, query, views = columns.arrays(targets).values()
+    paths, queries = (
+        path.cast(pa.string()),
+        selecting_queries(path, query.cast(pa.string()), lessons, standing),
+    )
+    ending, is_index = join("?", queries).fill_null(""), matches(path, INDEX)
+    names = join(amend(paths, is_index, _folder), ending)
+    if (is_index & columns.mask(queries.is_valid())).any():
         # /?id=7 and /index.php?id=7 are one page. It goes by the spelling that is used most.
         spelled = pc.if_else(queries.is_valid(), join(paths, ending), names)
-        ranked = pa.table({"name": names, "views": columns.totals(pages), "spelled": spelled})
+        spelling = codes(columns.encode(spelled))
+        ranked = pa.table(
+            {
+                "name": names,
+                "views": columns.totals(spelling, np.asarray(views))[spelling],
+                "spelled": spelled,
+            }
+        )
         ranked = ranked.sort_by([("views", "descending"), ("spelled", "ascending")]).combine_chunks()
         names = ranked["spelled"].take(pc.index_in(names, ranked["name"])).combine_chunks()
     names = _aliased(names, settings.aliases)
+    return join(host.cast(pa.string()).fill_null(""), names) if with_hosts else names
 
-    # Robots try any host name that leads here, so only people's requests show how many hosts there are.
-    hosts = codes(host)[by_people if by_people.any() else slice(None)]
-    if len(np.unique(hosts[hosts >= 0])) > 1:
-        names = join(host.take(rows).cast(pa.string()).fill_null(""), names)
-    return columns.encode(names).take(pages)
+
+def identities(names: pa.Array) -> Ints:
+    """A fingerprint for each name, which is the same for each spelling of a page."""
+    unspelled = rf"^([^?]*?)(?:{INDEX.removesuffix('$')}|/)\?"
+    has_query = columns.mask(pc.match_substring(names, "?"))
+    return columns.fingerprints(
+        amend(names, has_query, lambda it: pc.replace_substring_regex(it, unspelled, r"\1?"))
+    )
 
 
 def _tidy(paths: pa.Array) -> pa.Array:
@@ -60,7 +97,7 @@ def _without_slash(paths: pa.Array) -> pa.Array:
 
 
 def _folder(paths: pa.Array) -> pa.Array:
-    return _without_slash(pc.replace_substring_regex(paths, _INDEX, ""))
+    return _without_slash(pc.replace_substring_regex(paths, INDEX, ""))
 
 
 def _aliased(names: pa.Array, aliases: Mapping[str, str]) -> pa.Array:

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall import columns
-from footfall.columns import Floats, Ints, Mask, codes, group, matches, spread, totals
+from footfall.columns import Floats, Ints, Mask, codes, group, matches, numbers, spread, totals
 from footfall.logs.escapes import percents
+from footfall.visits.ledger import Ledger
 
 _TRACKING = (
     r"(utm|mtm|pk|mc|hsa|_ga|_gl|gad|vero|oly|at|wt|fb|ns|__cf)[_.].*|_g[al]|_hs\w+|\w*clid|[gw]braid|srsltid"
@@ -48,6 +49,8 @@ _TOKEN = (
 )
 _IDENTIFIER = r"^\S*[\d_/-]\S*$"  # unlike the words that people type into a form
 _LEAST_SHARED = 0.3
+_MEMORABLE = 10  # page views
+_DROPS, _SELECTS, _SEARCHES = range(3)
 
 
 @dataclass(frozen=True)
@@ -76,27 +79,65 @@ class _Pairs:
         )
 
 
-def selecting_queries(asked: Asked, chosen: Mapping[str, bool]) -> pa.DictionaryArray:
-    """Each row's query, reduced to the parameters that select a page, in a fixed order."""
+def learn(
+    asked: Asked, chosen: Mapping[str, bool]
+) -> tuple[pa.DictionaryArray, pa.DictionaryArray, pa.Table]:
+    """Each query with the parameters that may select a page, then with those that do, and the lessons."""
     if not len(asked.query.dictionary):
-        return asked.query
+        return asked.query, asked.query, _lessons(*np.zeros((3, 0), np.int64))
     pairs = _split(asked.query.dictionary)
     never = _named(pairs.key, f"{_TRACKING}|{_SECRET}|{_PRESENTATION}") | matches(pairs.value, r"^$|\w@\w+\.")
     never |= matches(pairs.text, "^[CDMNOS]=[ADMNS](;|$)")  # the order of a folder's listing
     possible = _overruled(~never, pairs.key, chosen)
     query = columns.recode(asked.query, pairs.joined(possible, pairs.text, len(asked.query.dictionary)))
 
-    pages, rows = group(codes(asked.path), codes(query))
+    # In the order of their text, so that the order of the lines breaks no tie.
+    path, query = columns.compact(asked.path, sort=True), columns.compact(query, sort=True)
+    pages, rows = group(codes(path), codes(query))
     pairs = _split(query.take(rows).dictionary_decode())
-    path = asked.path.take(rows[pairs.query])
-    selects, is_search = _judge(pairs, codes(asked.path)[rows], pages, asked)
-    selects = _overruled(selects, pairs.key, chosen)
+    paths, path = codes(path)[rows], columns.compact(path.take(rows[pairs.query]))
+    selects, is_search, is_personal = _judge(pairs, paths, pages, asked)
+    selects, possible = (_overruled(it, pairs.key, chosen) for it in (selects, ~is_personal))
     # What people search for is theirs, but the results are not the page that has the box.
     is_search &= ~selects & _overruled(~matches(path, "(?i)search"), pairs.key, chosen)
+    verdicts = np.select([selects, is_search], [_SELECTS, _SEARCHES], _DROPS)
+    keys, firsts = group(codes(path), codes(pairs.key))
+    prints = columns.fingerprints(path.take(firsts), pairs.key.take(firsts))
+    lessons = _lessons(prints, totals(keys, totals(pages)[pairs.query]).astype(np.int64), verdicts[firsts])
+    candidates = columns.encode(pairs.joined(possible, pairs.text, len(rows)))
+    reduced = columns.encode(_reduced(pairs, np.where(possible, verdicts, _DROPS), len(rows)))
+    return candidates.take(pages), reduced.take(pages), lessons
+
+
+def _lessons(prints: Ints, views: Ints, verdicts: Ints) -> pa.Table:
+    """For each path and key: the verdict, and above its two bits the page views that it rests on."""
+    return pa.table({"print": prints, "lesson": (views << 2 | verdicts).astype(np.int32)})
+
+
+def weightier(lessons: pa.Table, standing: Ledger) -> pa.Table:
+    """The lessons that rest on enough to be remembered, and on far more than any that stands."""
+    views = numbers(lessons["lesson"]) >> 2
+    return lessons.filter(
+        (views >= _MEMORABLE) & (views > 2 * (standing.get(numbers(lessons["print"])) >> 2))
+    )
+
+
+def selecting_queries(paths: pa.Array, queries: pa.Array, lessons: pa.Table, standing: Ledger) -> pa.Array:
+    """The queries with only the parameters that select a page. A standing lesson wins over a new one."""
+    if queries.null_count == len(queries):
+        return queries
+    pairs = _split(queries)
+    prints = columns.fingerprints(columns.compact(paths.take(pairs.query)), pairs.key)
+    old, new = standing.get(prints), Ledger().updated(*map(numbers, lessons.columns)).get(prints)
+    return _reduced(pairs, np.where(old > 0, old, new) & 3, len(queries))
+
+
+def _reduced(pairs: _Pairs, verdicts: Ints, count: int) -> pa.Array:
+    is_search = verdicts == _SEARCHES
     text = columns.amend(
         pairs.text, is_search, lambda _: columns.join(pairs.key.filter(is_search).cast("str"), "=*")
     )
-    return columns.encode(pairs.joined(selects | is_search, text, len(rows))).take(pages)
+    return pairs.joined(verdicts != _DROPS, text, count)
 
 
 def reduced_queries(queries: pa.Array, known: pa.Array) -> pa.Array:
@@ -135,8 +176,11 @@ def _overruled(verdict: Mask, key: pa.DictionaryArray, chosen: Mapping[str, bool
     return verdict
 
 
-def _judge(pairs: _Pairs, paths: Ints, pages: Ints, asked: Asked) -> tuple[Mask, Mask]:
-    """Which pairs select, and which hold a search. `pages` gives each request's distinct path and query."""
+def _judge(pairs: _Pairs, paths: Ints, pages: Ints, asked: Asked) -> tuple[Mask, Mask, Mask]:
+    """Which pairs have a key that selects, or one that searches, and which may be a secret even so.
+
+    `pages` gives each request's distinct path and query.
+    """
     views = totals(pages)
     weight = views[pairs.query]
     keys, key_rows = group(paths[pairs.query], codes(pairs.key))
@@ -171,11 +215,14 @@ def _judge(pairs: _Pairs, paths: Ints, pages: Ints, asked: Asked) -> tuple[Mask,
     looks_named = varies & (share(matches(pairs.value, _IDENTIFIER)) >= 0.8)
     learned = (required & (browsed | (~same & (shared | looks_named)))) | (differs & shared)
     is_proven = (share(senders[values] > 2) >= 0.7) & (totals(keys[value_rows])[keys] > 2) & required & ~same
-    learned &= ~_named(pairs.key, _DOUBTFUL) | (
-        is_proven & (senders[values] > 1) & ~matches(pairs.value, _TOKEN)
-    )
+    is_doubtful = _named(pairs.key, _DOUBTFUL)
+    learned &= ~is_doubtful | is_proven
     selects = np.where(_named(pairs.key, _SELECTING), ~is_token, learned & ~personal & ~is_search)
-    return selects, is_search & ~is_token
+    return (
+        selects,
+        is_search & ~is_token,
+        is_doubtful & ((senders[values] < 2) | matches(pairs.value, _TOKEN)),
+    )
 
 
 def _size_evidence(

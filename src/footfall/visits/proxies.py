@@ -24,7 +24,15 @@ CLOUDFLARE = (
     *("2a06:98c0::/29", "2c0f:f248::/32"),
 )
 _CROWD = 8  # this many different browsers at one address are not one household
-_NOTABLE = 0.05
+NOTABLE = 0.05
+MASKED = r"\.0$|::$"
+_FIX = "Have the server log X-Forwarded-For or the real address"
+CAUSES = (
+    f"came through Cloudflare, a proxy. {_FIX}",
+    "came through a proxy that is not trusted. Name its addresses with --trusted-proxy",
+    f"came from one address or a few, so through a proxy. {_FIX}",
+    "have an address that is absent or wholly masked",
+)
 
 
 def origins(
@@ -54,10 +62,8 @@ def origins(
     return columns.from_codes(np.where(believed, codes(origin), -1), origin.dictionary), unbelieved
 
 
-def hidden(
-    client: pa.DictionaryArray, agent: Ints, unbelieved: Mask, named: Sequence[str]
-) -> tuple[Mask, list[str]]:
-    """Which of people's page views have a proxy's address in place of theirs, and what to tell the user."""
+def hidden(client: pa.DictionaryArray, agent: Ints, unbelieved: Mask, named: Sequence[str]) -> Ints:
+    """For each of people's page views, the place in CAUSES of why its address is not theirs, or -1."""
     known, count = codes(client) >= 0, len(client.dictionary)
     views = totals(codes(client)[known], size=count)
     browsers = columns.count_distinct(codes(client)[known], agent[known], count)
@@ -67,33 +73,11 @@ def hidden(
     if not (agent >= 0).any():  # with no browsers to count, only a private address gives a proxy away
         crowded = (views >= max(500, 0.8 * len(client))) & is_private
     by_cloudflare = spread(client, within(client.dictionary, CLOUDFLARE), False)
-    by_cloudflare &= by_cloudflare.sum() >= _NOTABLE * len(client)  # else the site is not behind it
-
-    fix = "Have the server log X-Forwarded-For or the real address"
-    causes = {
-        f"came through Cloudflare, a proxy. {fix}": by_cloudflare,
-        "came through a proxy that is not trusted. Name its addresses with --trusted-proxy": (
-            unbelieved & (unbelieved.sum() >= 0.5 * len(client))
-        ),
-        f"came from one address or a few, so through a proxy. {fix}": spread(
-            client, crowded | within(client.dictionary, named), False
-        ),
-        "have an address that is absent or wholly masked": ~known | matches(client, r"^(0\.0\.0\.0|::)$"),
-    }
-    found, warnings = np.zeros(len(client), bool), []
-    for cause, rows in causes.items():
-        if (share := (rows & ~found).sum() / max(1, len(client))) >= _NOTABLE:
-            warnings.append(
-                f"Visitors are hidden, so no visits were built from {share:.0%} of page views. They {cause}."
-            )
-        found |= rows
-    return found, warnings + _masking(client.dictionary.filter(totals(codes(client)[~found], size=count) > 0))
-
-
-def _masking(clients: pa.Array) -> list[str]:
-    if len(clients) < 2 or matches(clients, r"\.0$|::$").mean() < 0.9:
-        return []
-    return [
-        "Addresses are masked (anonymised). Neighbours with the same browser count as one visitor, "
-        "so visits are fewer and longer than they really were."
+    by_cloudflare &= by_cloudflare.sum() >= NOTABLE * len(client)  # else the site is not behind it
+    causes = [
+        by_cloudflare,
+        unbelieved & (unbelieved.sum() >= 0.5 * len(client)),
+        spread(client, crowded | within(client.dictionary, named), False),
+        ~known | matches(client, r"^(0\.0\.0\.0|::)$"),
     ]
+    return np.select(causes, list(range(len(CAUSES))), -1)

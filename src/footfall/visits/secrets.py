@@ -1,9 +1,23 @@
 """Keep private links out of what is passed around."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import NULL_TEXT, Floats, amend, matches
+from footfall.columns import (
+    NULL_TEXT,
+    Floats,
+    Ints,
+    Mask,
+    amend,
+    compact,
+    fingerprints,
+    matches,
+    numbers,
+    run_starts,
+)
 
 _PUBLIC_FROM = 3  # people; two can be the sender and the receiver of a private link
 _PIECE = r"[^/?&=;]"
@@ -31,3 +45,41 @@ def masked_names(names: pa.Array, people: Floats) -> pa.Array:
         rows = (where | (people < _PUBLIC_FROM)) & matches(masked, pattern)
         masked = amend(masked, rows, lambda some: pc.replace_substring_regex(some, pattern, mask))  # noqa: B023
     return pc.if_else(pc.equal(masked, names), NULL_TEXT, masked)
+
+
+def has_mail(names: pa.Array) -> Mask:
+    return matches(names, _MAIL)
+
+
+def readers(url_ids: Ints, clients: pa.DictionaryArray) -> pa.Table:
+    """Of these page views, the few that can show each page to be public."""
+    ids, prints = _first_few(url_ids, fingerprints(compact(clients)))
+    return pa.table({"url_id": ids, "reader": prints})
+
+
+def public_ids(tables: Iterable[pa.Table]) -> Ints:
+    """The pages that have enough readers in all these tables together."""
+    counts, known = np.zeros(0, np.int8), np.zeros((0, _PUBLIC_FROM), np.int64)
+    for table in tables:
+        ids, prints = numbers(table["url_id"]), numbers(table["reader"])
+        if (more := ids.max() + 1 - len(counts)) > 0:
+            counts, known = np.pad(counts, (0, more)), np.pad(known, ((0, more), (0, 0)))
+        for rows in (np.flatnonzero(_ranks(ids) == it) for it in range(_PUBLIC_FROM)):
+            rows = rows[
+                (counts[ids[rows]] < _PUBLIC_FROM) & (known[ids[rows]] != prints[rows, None]).all(axis=1)
+            ]
+            known[ids[rows], counts[ids[rows]]] = prints[rows]
+            counts[ids[rows]] += 1
+    return np.flatnonzero(counts == _PUBLIC_FROM).astype(np.int32)
+
+
+def _first_few(ids: Ints, prints: Ints) -> tuple[Ints, Ints]:
+    order = np.lexsort((prints, ids))
+    order = order[run_starts(ids[order], prints[order])]
+    order = order[_ranks(ids[order]) < _PUBLIC_FROM]
+    return ids[order], prints[order]
+
+
+def _ranks(ids: Ints) -> Ints:
+    """Each one's place among its equals. They are in order."""
+    return np.arange(len(ids)) - ids.searchsorted(ids)

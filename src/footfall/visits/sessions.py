@@ -20,11 +20,21 @@ class Sessions:
     starts: Ints  # each session's first place
     views: Ints  # and its length
 
+    def only(self, is_kept: Mask) -> tuple["Sessions", Ints]:
+        """The sessions with only these places, and which session each of them was."""
+        session = self.session[is_kept]
+        cut = _sessions(self.rows[is_kept], run_starts(session))
+        return cut, session[cut.starts]
+
 
 def split(rows: Ints, visitor: Ints, time: Ints, gap: float) -> Sessions:
     """`rows` are in order of visitor and time. A pause of exactly `gap` does not end a session."""
     is_first = run_starts(visitor[rows])
     is_first[1:] |= np.diff(time[rows]) > gap
+    return _sessions(rows, is_first)
+
+
+def _sessions(rows: Ints, is_first: Mask) -> Sessions:
     starts = np.flatnonzero(is_first)
     return Sessions(rows, is_first.cumsum(dtype=np.int32) - 1, starts, np.diff(starts, append=len(rows)))
 

@@ -100,4 +100,4 @@ def _own_sites(site: pa.DictionaryArray, host: pa.DictionaryArray, clicks: Ints)
     )
     as_site = pc.index_in(referring_sites(host.dictionary), site.dictionary).fill_null(-1).to_numpy()
     stayed = codes(site)[spread(host, as_site, -1) == codes(site)]
-    return (led > 0.1 * led.sum()) | (totals(stayed[stayed >= 0], size=count) > 0)
+    return np.asarray((led > 0.1 * led.sum()) | (totals(stayed[stayed >= 0], size=count) > 0))

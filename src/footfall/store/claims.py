@@ -1,0 +1,99 @@
+"""How one run gets to change a store, and replaces its manifest in one step."""
+
+import errno
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from filelock import FileLock, Timeout
+
+from footfall.errors import FootfallError
+from footfall.store import location
+from footfall.store.location import PRIVATE_FILE, PRIVATE_FOLDER, Location, inside, object_storage
+from footfall.store.manifest import DATA, MANIFEST, Manifest
+
+_LOCK = "footfall.lock"
+_NEXT = "footfall.json.new"
+Claim: TypeAlias = tuple[Manifest, Callable[[Manifest], None]]  # the store's state, and how to replace it
+
+
+@contextmanager
+def on_disk(folder: Path) -> Iterator[Claim]:
+    """A lock, which the system frees when its holder dies."""
+
+    def commit(manifest: Manifest) -> None:
+        _sync_folder(folder / DATA)
+        location.write(folder / _NEXT, manifest.to_json())
+        (folder / _NEXT).replace(folder / MANIFEST)
+        _sync_folder(folder)
+
+    if not (folder / MANIFEST).exists():
+        _must_be_empty(folder)
+        folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        folder.chmod(PRIVATE_FOLDER)
+    try:
+        with FileLock(folder / _LOCK, timeout=0, mode=PRIVATE_FILE):
+            if not (folder / MANIFEST).exists():
+                commit(Manifest())
+            (folder / DATA).mkdir(PRIVATE_FOLDER, exist_ok=True)
+            yield Manifest.read(folder), commit
+    except Timeout:
+        raise _busy(folder) from None
+
+
+@contextmanager
+def on_object_storage(folder: str, run: str) -> Iterator[Claim]:
+    """Nothing there frees a dead run's lock, so the latest run wins.
+
+    It marks the manifest as its own. Each write is on condition that the manifest is the one last seen,
+    so an earlier run that is still alive cannot commit.
+    """
+    file = inside(folder, MANIFEST)
+
+    def version() -> str | None:
+        with object_storage() as storage, suppress(FileNotFoundError):
+            return str(storage.info(file)["ETag"])
+        return None
+
+    seen = version()
+
+    def commit(manifest: Manifest) -> None:
+        nonlocal seen
+        if version() != seen:  # not every server heeds the condition
+            raise OSError(errno.EBUSY, "its manifest has changed")
+        condition = {"IfMatch": seen} if seen else {"IfNoneMatch": "*"}
+        with object_storage() as storage:
+            seen = storage.pipe_file(file, manifest.to_json(run), chunksize=1 << 30, **condition)["ETag"]
+
+    if not seen:
+        _must_be_empty(folder)
+    manifest = Manifest.read(folder) if seen else Manifest()
+    try:
+        commit(manifest)
+        yield manifest, commit
+    except (FootfallError, OSError):
+        if version() != seen:
+            raise _busy(folder) from None
+        raise
+
+
+def _must_be_empty(folder: Location) -> None:
+    if (isinstance(folder, Path) and folder.is_file()) or location.names_in(folder) - {_LOCK, _NEXT}:
+        raise FootfallError(f"{folder} exists and is not a footfall store. Name a new or empty folder.")
+
+
+def _busy(folder: Location) -> FootfallError:
+    return FootfallError(
+        f"another footfall is writing to the store {folder}. Try again when it has finished."
+    )
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # not every system can sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

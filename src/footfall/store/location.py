@@ -1,0 +1,89 @@
+"""Files in a folder or on object storage, behind the same few functions."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from footfall.errors import FootfallError
+from footfall.terminal import printable
+
+Location: TypeAlias = Path | str  # a folder, or an address such as s3://bucket/prefix
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+
+
+def locate(place: str | os.PathLike[str]) -> Location:
+    text = os.fspath(place)
+    if "://" not in text:
+        return Path(text)
+    if not text.startswith("s3://") or not text[len("s3://") :].strip("/"):
+        raise FootfallError(
+            f"{printable(text)} is an address, and footfall opens only those like s3://bucket/name. "
+            "Name a file or folder, or such an address."
+        )
+    return text.rstrip("/")
+
+
+def inside(folder: Location, name: str) -> Location:
+    return folder / name if isinstance(folder, Path) else f"{folder}/{name}"
+
+
+@contextmanager
+def object_storage() -> Iterator[Any]:
+    """The fsspec file system for s3://, which pages listings and retries. Any failure is an OSError."""
+    try:
+        import s3fs
+        from botocore.exceptions import BotoCoreError
+    except ImportError:
+        raise FootfallError(
+            's3:// needs the extra "s3". In footfall\'s checkout, run: pip install ".[s3]"'
+        ) from None
+    try:
+        yield s3fs.S3FileSystem(use_listings_cache=False)
+    except BotoCoreError as error:
+        raise OSError(f"{error}. Check the AWS credentials, and AWS_ENDPOINT_URL if you set it") from None
+
+
+def read(file: Location) -> bytes:
+    if isinstance(file, Path):
+        return file.read_bytes()
+    with object_storage() as storage:
+        return bytes(storage.cat_file(file))
+
+
+def write(file: Location, content: Any, durable: bool = True) -> None:
+    """On a disk, only the owner can read the file."""
+    if isinstance(file, Path):
+        file.touch(PRIVATE_FILE)
+        with file.open("wb") as sink:
+            sink.write(content)
+            if durable:
+                sink.flush()
+                os.fsync(sink.fileno())
+    else:
+        with object_storage() as storage:
+            storage.pipe_file(file, bytes(content))
+
+
+def names_in(folder: Location) -> set[str]:
+    """Empty if there is no such folder."""
+    try:
+        if isinstance(folder, Path):
+            return {it.name for it in folder.iterdir()}
+        with object_storage() as storage:
+            listed = storage.ls(folder)
+        # A console marks an empty folder with an object of the folder's own name.
+        return {it.rpartition("/")[2] for it in listed} - {""}
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+
+
+def delete(folder: Location, names: Sequence[str]) -> None:
+    if isinstance(folder, Path):
+        for name in names:
+            with suppress(PermissionError):  # Windows, while a reader has it open
+                (folder / name).unlink()
+    elif names:
+        with object_storage() as storage:
+            storage.rm([inside(folder, it) for it in names])
