@@ -25,7 +25,7 @@ from footfall.store.schema import CACHE, MODEL
 from footfall.store.writer import Store, writing
 from footfall.visits.build import update_visits
 from footfall.visits.forgetting import forget_pages, forget_requests
-from footfall.visits.people import people_of
+from footfall.visits.sample import people_of
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Logs: TypeAlias = PathLike | Iterable[PathLike]
@@ -176,7 +176,7 @@ def _analyse(store: Store, job: Job) -> None:
     from footfall.recommend.build import build_recommender
     from footfall.rules.build import build_rules
 
-    stages, people = store.manifest.stages, people_of(store)
+    stages, people = store.manifest.stages, people_of(store, job)
     if job.settings.site or "topics" in stages:
         from footfall.topics.build import build_topics
 

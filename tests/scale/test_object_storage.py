@@ -88,10 +88,8 @@ def test_logs_and_a_store_there_give_the_local_tables(days, bucket, storage, wri
         )
         == []
     )
-    count = len(local.sessions)
-    assert run("sql", "--store", remote.store, "select count(*) from sessions", "--format", "csv")[1].split()[
-        1
-    ] == str(count)
+    said = run("sql", "--store", remote.store, "select count(*) as n from sessions", "--format", "csv")[1]
+    assert said.split() == ["n", str(len(local.sessions))]
     assert footfall.forget(store=remote.store, since="2000-01-01") == sum(local.accounting.values())
     assert "requests" not in str(storage.find(remote.store))
 
