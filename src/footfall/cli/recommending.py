@@ -1,8 +1,128 @@
 """The commands that offer pages."""
 
 import argparse
-from collections.abc import Callable
+import json
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from footfall.errors import FootfallError
+from footfall.terminal import counted, printable
+
+if TYPE_CHECKING:
+    from footfall.recommend.recommender import Recommendations
+
+PORT = 8340
+_LONGEST_LINE = 1 << 20
+
+
+def _recommend(
+    pages: list[str], store: str, top: int | None, host: str | None, format: str, export: str | None
+) -> None:
+    from footfall.recommend.recommender import Recommender
+
+    if (export and pages) or ("-" in pages and len(pages) > 1):
+        raise FootfallError("give either pages, or -, or --export")
+    recommender, host = Recommender(store), host and host.lower()
+    top = top if top is not None else 10 if export else 5
+    if export:
+        from footfall.serve.static import export_related
+
+        count = export_related(recommender, Path(export), top, host)
+        print(f"Wrote the script and what is related to {counted(count, 'page')} into {export}.")
+    elif pages == ["-"]:
+        for visits in _visits_as_they_come():
+            sys.stdout.writelines(
+                recommender.pages_json(it) + "\n" for it in recommender.answers(visits, top, host)
+            )
+            sys.stdout.flush()
+    elif format == "json":
+        found = recommender.recommend(pages, top, host)
+        print(json.dumps(asdict(found) | {"pages": [it._asdict() for it in found.pages]}))
+    else:
+        print(_described(recommender.recommend(pages, top, host)))
+
+
+def _described(found: "Recommendations") -> str:
+    lines = ["No profile is likely yet."]
+    if found.profile_id:
+        lines = [f"Likely profile: {found.profile_id}, {found.profile_name} ({found.profile_chance:.0%})"]
+    for rank, page in enumerate(found.pages, 1):
+        lines += [f"{rank:3}  {page.url}", f"     {page.title}. {page.reason} ({page.score:.0%})."]
+    if not found.pages:
+        lines.append(
+            "No page to suggest. A page needs three visitors, or a link from a public page with --site."
+        )
+    return "\n".join(map(printable, lines))
+
+
+def _visits_as_they_come() -> Iterator[list[list[str]]]:
+    """All the lines that are at hand, so that a file goes in batches and a program that waits is answered."""
+    rest, number, chunk = b"", 0, b"\n"
+    while chunk:
+        chunk = sys.stdin.buffer.read1(1 << 16)  # type: ignore[union-attr]
+        *lines, rest = (rest + (chunk or b"\n")).split(b"\n")
+        visits = []
+        for line in lines:
+            number += 1
+            if (visit := _visit(line)) is not None:
+                visits.append(visit)
+            elif line.strip():
+                yield visits
+                raise FootfallError(f'line {number} is no JSON array of pages, such as ["/", "/library"]')
+        yield visits
+        if len(rest) > _LONGEST_LINE:
+            raise FootfallError(f"line {number + 1} is over 1 MiB. Give one visit on each line.")
+
+
+def _visit(line: bytes) -> list[str] | None:
+    try:
+        pages = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return pages if isinstance(pages, list) and all(isinstance(it, str) for it in pages) else None
+
+
+def _serve(store: str, host: str, port: int, allow_origin: list[str]) -> None:
+    from footfall.serve.app import recommender_app
+    from footfall.serve.server import run
+
+    def announce(address: str) -> None:
+        print(f"Listening on {address}. Try {address}/recommendations.json?page=/", flush=True)
+
+    run(recommender_app(store, allow_origin), host, port, announce)
 
 
 def add_commands(command: Callable[[str, Callable[..., None], str], argparse.ArgumentParser]) -> None:
     """`command` adds one from its name, its function and its help."""
+    recommend = command("recommend", _recommend, "suggest the next pages, after those seen so far")
+    recommend.add_argument(
+        "pages",
+        nargs="*",
+        metavar="PAGE",
+        help="the current one last, or - for a JSON array on each input line",
+    )
+    recommend.add_argument("--store", required=True, metavar="DIR")
+    recommend.add_argument("--top", type=int, metavar="N", help="how many (default: 5, or 10 with --export)")
+    recommend.add_argument(
+        "--host", metavar="NAME", help="the site, if the store has several (default: the busiest)"
+    )
+    recommend.add_argument("--format", choices=["text", "json"], default="text", help="default: text")
+    recommend.add_argument(
+        "--export", metavar="DIR", help="write the script and a JSON file, for a static site"
+    )
+
+    serve = command("serve", _serve, "run a server that suggests pages to visitors")
+    serve.add_argument("--store", required=True, metavar="DIR")
+    serve.add_argument(
+        "--host", default="127.0.0.1", metavar="ADDRESS", help="to listen on (default: %(default)s)"
+    )
+    serve.add_argument(
+        "--port", type=int, default=PORT, metavar="N", help="default: %(default)s; 0 for any free one"
+    )
+    serve.add_argument(
+        "--allow-origin", action="append", default=[], metavar="ORIGIN",
+        help="another origin whose pages may ask, such as https://example.org; may be repeated",
+    )  # fmt: skip

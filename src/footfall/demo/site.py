@@ -40,6 +40,11 @@ _SUBJECTS = {
     "safety": "alarms patrols drills lockers lost-property first-aid",
     "shop": "clothing gifts stationery delivery returns vouchers",
 }
+_STYLE = """body { font: 1rem/1.5 sans-serif; max-width: 45rem; margin: 1rem auto; padding: 0 1rem }
+a { margin-right: .5rem } small { color: #555 } h2 { font-size: 1.1rem }
+[data-footfall] { background: #eef4fb; border-radius: .5rem; margin: 1rem 0; padding: .1rem 1rem }
+"""
+_FOR_YOU = '<aside data-footfall="5" hidden><h2>For you</h2></aside>'
 _KINDS = ("overview", "guide", "questions", "checklist", "dates", "policy", "changes", "examples")
 
 
@@ -102,23 +107,28 @@ def write_site(site: Site, folder: Path) -> None:
         return " ".join(f'<a href="{site.urls[it]}">{escape(site.titles[it])}</a>' for it in np.unique(pages))
 
     files = {
-        ASSETS[
-            0
-        ]: "body { font: 1rem/1.5 sans-serif; max-width: 45rem; margin: auto } a { margin-right: .5rem }",
+        ASSETS[0]: _STYLE,
         ASSETS[1]: "",
         ASSETS[2]: '<svg xmlns="http://www.w3.org/2000/svg" width="24" height="24"><circle r="20"/></svg>',
         "/robots.txt": "User-agent: *\nAllow: /\n",
     }
     subjects = list(_SUBJECTS.values())
+    listed = "".join(f"<li>{anchors(it)}</li>" for it in site.fronts)
+    index = (
+        "<nav><p>This page adapts. Open a few pages of one section and come back: "
+        f"the suggestions and the order of this list will have changed.</p><ol data-footfall-order>{listed}</ol></nav>"
+    )
     for page, (url, title) in enumerate(zip(site.urls, site.titles, strict=True)):
         words = subjects[site.section[page] % len(subjects)].split() if page != HOME else list(_SUBJECTS)[:6]
+        linked = site.links[page][site.links[page] > HOME]
         files[url + "index.html" * url.endswith("/")] = (
             f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
             f'<link rel="stylesheet" href="{ASSETS[0]}"><script src="{ASSETS[1]}"></script>'
+            '<script src="/footfall/footfall.js" defer></script>'
             f'<nav><a href="/"><img src="{ASSETS[2]}" alt="Home"></a> {anchors(site.fronts)}</nav>'
             f"<main><h1>{escape(title)}</h1><p>This page explains {escape(title.lower())} at the college. "
             f"The same office deals with {', '.join(words[:-1])} and {words[-1]}.</p>"
-            f"</main><aside>See also: {anchors(site.links[page][site.links[page] > HOME])}</aside></html>\n"
+            f"</main>{_FOR_YOU}{index if page == HOME else f'<aside>See also: {anchors(linked)}</aside>'}</html>\n"
         )
     for url, text in files.items():
         path = folder / urlsplit(url).path.lstrip("/")

@@ -1,0 +1,79 @@
+"""What is counted from some traffic, in the form that ranking reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from footfall.columns import Floats, Ints, Mask, totals
+from footfall.recommend.neighbours import NEXT, Neighbours, find_neighbours
+from footfall.recommend.traffic import Traffic
+
+TRAITS = 5
+_SMOOTHING = 200  # views' worth of the whole site, in each profile
+_FAVOURITES = 24
+
+
+class Model(NamedTuple):
+    near: Neighbours
+    # For finding similar visits.
+    views: Ints
+    visit: Ints
+    seen_at: Ints  # the views of each page, in order of time
+    seen_bounds: Ints
+    # Profile 0 is the visits that fit none.
+    sizes: Floats  # the logarithm of each profile's
+    chances: Floats  # pages × profiles
+    logs: Floats  # their logarithms
+    favourites: Ints  # profiles × their most viewed pages
+    # Of each page.
+    traits: Floats
+    hosts: Ints  # -1 for a page that is never offered
+    popular: Ints  # the offered pages, the most visited first
+
+
+def fit(traffic: Traffic, offered: Mask) -> Model:
+    size, views, visit = traffic.page_count, traffic.views, traffic.visit_of_view()
+    seen_at, is_new = traffic.by_page()
+    seen_bounds = np.concatenate([[0], np.bincount(views, minlength=size).cumsum()])
+    pages, count = views[is_new], int(traffic.profiles.max(initial=0)) + 1
+    counts = totals(pages * count + traffic.profiles[visit[is_new]], size=size * count).reshape(size, count)
+    popularity = _shares(counts.sum(axis=1))
+    chances = (counts + _SMOOTHING * popularity[:, None]) / (counts.sum(axis=0) + _SMOOTHING)
+    near = find_neighbours(traffic, seen_at, seen_bounds, visit, is_new, popularity, offered)
+
+    # A click says more for a page that few pages lead to, and those seldom seen.
+    entries = totals(views[traffic.bounds[:-1]], size=size)
+    clicks = counts.sum(axis=1) - entries
+    leads = np.flatnonzero(near.signs[:, NEXT])
+    led_to, exposure = (
+        near.pages[leads],
+        np.diff(seen_bounds)[np.searchsorted(near.starts, leads, "right") - 1],
+    )
+    traits = [
+        popularity,
+        _shares(clicks),
+        _shares(totals(pages[len(pages) * 9 // 10 :], size=size)),
+        _shares(totals(led_to, size=size)),
+        (clicks + 0.5) / (totals(led_to, exposure, size) + 20),
+    ]
+    popular = np.flatnonzero(offered)
+    popular = popular[np.argsort(-popularity[popular], kind="stable")].astype(np.int32)
+    favourites = popular[np.argsort(-chances[popular].T, axis=1, kind="stable")[:, :_FAVOURITES]]
+    return Model(
+        near,
+        views,
+        visit,
+        seen_at,
+        seen_bounds,
+        np.log(totals(traffic.profiles, size=count) + 1),
+        chances.astype(np.float32),
+        np.log(chances, dtype=np.float32),
+        np.ascontiguousarray(favourites),
+        np.column_stack(traits).astype(np.float32),
+        np.where(offered, traffic.hosts, -1).astype(np.int32),
+        popular,
+    )
+
+
+def _shares(counts: Floats) -> Floats:
+    return np.asarray((counts + 0.3) / (counts + 0.3).sum())

@@ -1,0 +1,76 @@
+"""Which pages may be offered to a stranger."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from footfall.columns import Ints, Mask, count_distinct, mask, matches, take_runs, totals
+from footfall.recommend.answers import Answers
+from footfall.recommend.traffic import Traffic
+from footfall.visits.secrets import masked_names
+
+LEAST_VISITORS = 3
+_LEAST_WITH_TOKEN = 10  # a private link is passed round a team, but seldom further
+_END = r"(\.\w+)?(/|\?|$)"
+_SIGN_IN = r"(?i)[/=](log|sign)[-_]?(in|on)(\.\w+)?([?&]|$)|^[^/]*/(login|signin|sso|saml|oauth2?|cas)/"
+# These are for one visitor or for the staff, or they do something.
+_NEVER = (
+    r"(?i)^[^/]*(/[a-z]{2}(-[a-z]{2})?)?/((site|wp)?[-_]?admin(istrator|istration|cp)?|backend|backoffice|cpanel"
+    rf"|dashboard|(my[-_]?)?account|me|my|settings|preferences|inbox|cart|basket|checkout){_END}"
+    r"|[/=]((log|sign)[-_]?(out|off)|unsubscribe)(\.\w+)?([?&]|$)|add[-_]?to[-_]?(cart|basket)"
+    r"|[?&](action|do|task|op)=(edit|delete|remove|admin)|=\*|/\*$"
+)
+# Manuals have pages of these names too, and those are served to strangers.
+_SUSPECT = (
+    rf"[/=](admin|account|dashboard|private|internal|intranet|members|staff-only|preview|drafts?|edit){_END}"
+)
+
+
+@dataclass(frozen=True)
+class Safety:
+    traffic: Traffic
+    clients: Ints  # of each view
+    is_open: Mask  # nothing speaks against the page
+    least_visitors: Ints
+    is_home: Mask
+
+    @classmethod
+    def of(cls, traffic: Traffic, clients: Ints, is_open: Mask, urls: pa.Array) -> "Safety":
+        has_token = mask(masked_names(urls, np.zeros(len(urls))).is_valid())
+        least = np.where(has_token, _LEAST_WITH_TOKEN, LEAST_VISITORS)
+        return cls(traffic, clients, is_open, least, matches(urls, "^[^/]*/$"))
+
+    def offered(self, visit: int) -> Mask:
+        """The open pages that enough people saw before that visit, and those that links lead to from them."""
+        traffic, stop = self.traffic, self.traffic.bounds[visit]
+        visitors = count_distinct(traffic.views[:stop], self.clients[:stop], traffic.page_count)
+        offered = self.is_open & (visitors >= self.least_visitors)
+        reached = np.flatnonzero(offered | (self.is_home & self.is_open))
+        while len(reached):
+            targets = take_runs(traffic.link_bounds, traffic.link_targets, reached)[1]
+            reached = np.unique(targets[self.is_open[targets] & ~offered[targets]])
+            offered[reached] = True
+        return offered
+
+
+def open_pages(urls: pa.Array, traffic: Traffic, parents: Ints, answers: Answers) -> Mask:
+    """`parents` has the nearest page above each, or -1."""
+    is_sign_in = matches(urls, _SIGN_IN)
+    is_guarded = answers.needs_login | (_follows(is_sign_in, traffic) & ~answers.serves_strangers)
+    # A browser is asked for a password once, so the pages further in show no refusal.
+    is_inside, above = np.zeros(len(urls), bool), parents
+    while (above >= 0).any():
+        is_inside |= (above >= 0) & answers.needs_login[above]
+        above = np.where(above >= 0, parents[above], -1)
+    is_suspect = (is_inside | matches(urls, _SUSPECT)) & ~answers.serves_strangers
+    is_action = matches(urls, _NEVER)
+    return np.asarray(~(is_sign_in | is_guarded | is_suspect | is_action | answers.is_failing))
+
+
+def _follows(is_sign_in: Mask, traffic: Traffic) -> Mask:
+    """The pages that are mostly seen after signing in."""
+    passed = np.append(0, is_sign_in[traffic.views].cumsum())
+    is_after = passed[:-1] > np.repeat(passed[traffic.bounds[:-1]], np.diff(traffic.bounds))
+    size = traffic.page_count
+    return totals(traffic.views, is_after, size) > 0.7 * totals(traffic.views, size=size)

@@ -1,0 +1,72 @@
+"""The recommender in a store: its traffic in two tables, and its weights among the facts.
+
+Counting the traffic again takes less time than reading the counts would.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from footfall.columns import Floats, Ints, Mask, codes, encode, mask, partition
+from footfall.recommend.traffic import Traffic
+from footfall.store.data import Data
+from footfall.store.manifest import Stage
+
+_PAGES, _VISITS = "recommender_pages", "recommender_visits"
+
+
+@dataclass(frozen=True)
+class Saved:
+    traffic: Traffic
+    urls: list[str]
+    hrefs: list[str]  # empty for a page that is never offered
+    titles: list[str]
+    weights: Floats
+    profiles: list[tuple[int, str]]  # the number and name of each, from the traffic's profile 1
+
+    @property
+    def offered(self) -> Mask:
+        return np.array(list(map(bool, self.hrefs)))
+
+    def write(self, data: Data) -> Stage:
+        traffic = self.traffic
+        pages = {
+            "url": self.urls,
+            "href": self.hrefs,
+            "title": self.titles,
+            "folder": traffic.folders,
+            "topic": traffic.topics,
+            "links": _lists(traffic.link_bounds, traffic.link_targets),
+            "in_text": _lists(traffic.link_bounds, traffic.link_in_text),
+        }
+        visits = {"profile": traffic.profiles, "pages": _lists(traffic.bounds, traffic.views)}
+        facts = {"weights": self.weights.astype(float).round(4).tolist(), "profiles": self.profiles}
+        return Stage(data.write_all({_PAGES: pa.table(pages), _VISITS: pa.table(visits)}), facts)
+
+    @classmethod
+    def read(cls, data: Data, stage: Stage) -> "Saved":
+        pages, visits = (data.read_all(stage.tables[it]) for it in (_PAGES, _VISITS))
+        views, links, in_text = (
+            it.combine_chunks() for it in (visits["pages"], pages["links"], pages["in_text"])
+        )
+        urls, hrefs, titles = (
+            pages[it].cast(pa.string()).combine_chunks() for it in ("url", "href", "title")
+        )
+        traffic = Traffic(
+            np.array(views.offsets, np.int64),
+            np.array(views.values),
+            np.array(visits["profile"]),
+            codes(encode(partition(urls, "/")[0])),
+            np.array(pages["folder"]),
+            np.array(pages["topic"]),
+            np.array(links.offsets, np.int64),
+            np.array(links.values),
+            mask(in_text.values),
+        )
+        weights, names = np.array(stage.facts["weights"], np.float32), [*map(tuple, stage.facts["profiles"])]
+        return cls(traffic, urls.to_pylist(), hrefs.to_pylist(), titles.to_pylist(), weights, names)
+
+
+def _lists(bounds: Ints, values: Ints | Mask) -> pa.Array:
+    return pa.ListArray.from_arrays(bounds.astype(np.int32), values)

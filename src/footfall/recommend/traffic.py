@@ -1,0 +1,40 @@
+"""All that a recommender is fitted to: the latest visits, and what is known of each page."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from footfall.columns import Ints, Mask, order_by, run_starts
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Visits are in order of their start, and pages in order of name. Nothing says who came, or when."""
+
+    bounds: Ints  # where each visit's views start, and the last one's end
+    views: Ints  # the page of each
+    profiles: Ints  # of each visit, from 1; 0 where none fits
+    hosts: Ints  # of each page
+    folders: Ints
+    topics: Ints  # 0 where there is none
+    link_bounds: Ints  # where each page's links start
+    link_targets: Ints
+    link_in_text: Mask
+
+    @property
+    def page_count(self) -> int:
+        return len(self.folders)
+
+    def visit_of_view(self) -> Ints:
+        return np.repeat(np.arange(len(self.profiles), dtype=np.int32), np.diff(self.bounds))
+
+    def before(self, visit: int) -> "Traffic":
+        """As it was when that visit had yet to come."""
+        views, profiles = self.views[: self.bounds[visit]], self.profiles[:visit]
+        return replace(self, bounds=self.bounds[: visit + 1], views=views, profiles=profiles)
+
+    def by_page(self) -> tuple[Ints, Mask]:
+        """The views in order of page and time, and which views are of a page new to their visit."""
+        order, is_new = order_by(self.views), np.empty(len(self.views), bool)
+        is_new[order] = run_starts(self.views[order], self.visit_of_view()[order])
+        return order.astype(np.int32), is_new
