@@ -116,11 +116,12 @@ def write_site(site: Site, folder: Path) -> None:
     listed = "".join(f"<li>{anchors(it)}</li>" for it in site.fronts)
     index = (
         "<nav><p>This page adapts. Open a few pages of one section and come back: "
-        f"the suggestions and the order of this list will have changed.</p><ol data-footfall-order>{listed}</ol></nav>"
+        "the suggestions and the order of this list will have changed.</p>"
+        f"<ol data-footfall-order>{listed}</ol></nav>"
     )
     for page, (url, title) in enumerate(zip(site.urls, site.titles, strict=True)):
         words = subjects[site.section[page] % len(subjects)].split() if page != HOME else list(_SUBJECTS)[:6]
-        linked = site.links[page][site.links[page] > HOME]
+        see_also = f"<aside>See also: {anchors(site.links[page][site.links[page] > HOME])}</aside>"
         files[url + "index.html" * url.endswith("/")] = (
             f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
             f'<link rel="stylesheet" href="{ASSETS[0]}"><script src="{ASSETS[1]}"></script>'
@@ -128,7 +129,7 @@ def write_site(site: Site, folder: Path) -> None:
             f'<nav><a href="/"><img src="{ASSETS[2]}" alt="Home"></a> {anchors(site.fronts)}</nav>'
             f"<main><h1>{escape(title)}</h1><p>This page explains {escape(title.lower())} at the college. "
             f"The same office deals with {', '.join(words[:-1])} and {words[-1]}.</p>"
-            f"</main>{_FOR_YOU}{index if page == HOME else f'<aside>See also: {anchors(linked)}</aside>'}</html>\n"
+            f"</main>{_FOR_YOU}{index if page == HOME else see_also}</html>\n"
         )
     for url, text in files.items():
         path = folder / urlsplit(url).path.lstrip("/")

@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from footfall.columns import Floats, Ints, Mask, join, mask, matches, partition, totals
 from footfall.job import Job
-from footfall.recommend.pages import INDEX
 from footfall.store.query import connect
 from footfall.store.writer import Store
 from footfall.visits.kinds import SEARCH_ENGINE
-from footfall.visits.pages import names_among
+from footfall.visits.pages import INDEX, names_among
 
 _LEAST_REFUSED = 0.05  # of a page's answers; firewalls and changes of scheme refuse a few on any page
+_ENDING = f"{INDEX}|/$"
 _MOST_SPELLINGS = 250_000
 # Robots and people who come from a search have not logged in, so they are strangers.
 _TALLY = """
@@ -31,7 +31,7 @@ _TALLY = """
             coalesce(status, 200) in (200, 203, 206, 304) as is_served,
             kind = 'robot' or regexp_matches(referrer, $search) as is_stranger,
             if(selects, query, null) as query
-        from requests join wanted on wanted.path_stem = rtrim(regexp_replace(path, $index, ''), '/')
+        from requests join wanted on wanted.path_stem = regexp_replace(path, $ending, '')
         where time >= make_timestamp($since) and coalesce(method, 'GET') = 'GET' and kind <> 'unselected'
             and (selects or query is null or coalesce(status, 200) < 400 or status = 401)
     )
@@ -76,7 +76,7 @@ def answers_for(urls: pa.Array, wanted: Mask, since: int, store: Store, job: Job
         np.maximum.at(
             found, page[rows], pc.multiply(tally[column], sign).fill_null(-(1 << 62)).to_numpy()[rows]
         )
-        return sign * found
+        return np.asarray(sign * found)
 
     served, refused, last_stranger = total("served"), total("refused"), latest("last_served_stranger")
     is_doubted = (total("challenged") > 0) | ((refused > 0) & (refused >= _LEAST_REFUSED * served))
@@ -90,10 +90,10 @@ def answers_for(urls: pa.Array, wanted: Mask, since: int, store: Store, job: Job
 
 def _tally(urls: pa.Array, since: int, store: Store, job: Job) -> pa.Table:
     path, query = partition(pc.replace_substring_regex(urls, "^[^/]*", ""), "?")
-    stems = pc.ascii_rtrim(pc.replace_substring_regex(path, INDEX, ""), "/")
+    stems = pc.replace_substring_regex(path, _ENDING, "")
     wanted = pa.table({"path_stem": stems, "selects": query.is_valid()})
     wanted = wanted.group_by("path_stem").aggregate([("selects", "any")]).rename_columns(wanted.column_names)
-    values = {"since": since, "index": INDEX, "search": SEARCH_ENGINE, "most": _MOST_SPELLINGS}
-    with connect(store.folder, store.manifest) as database:
+    values = {"since": since, "ending": _ENDING, "search": SEARCH_ENGINE, "most": _MOST_SPELLINGS}
+    with connect(store.folder, store.manifest, job.settings.memory_limit) as database:
         database.register("wanted", wanted)
         return database.sql(_TALLY, params=values).to_arrow_table()

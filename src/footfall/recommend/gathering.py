@@ -105,9 +105,9 @@ def _links(store: Store, urls: pa.Array) -> tuple[Ints, Ints, Mask]:
 
 
 def _is_unreadable(store: Store, people: People, job: Job) -> Mask:
-    """Which of people's pages the site would not give, where it gave most. A folder may be only part of it."""
+    """The pages that the site would not give, where it gave most. A folder may be only part of it."""
     pages = _read(store, "pages", {"url_id": pa.int64(), "outcome": pa.string()})
     outcome = pages["outcome"].take(pc.index_in(people.url_ids.astype(np.int64), pages["url_id"]))
     is_bad, is_read = mask(pc.is_in(outcome, pa.array(_BAD_OUTCOMES))), mask(pc.equal(outcome, "read"))
     least = 1 if is_address(job.settings.site or "") else 9
-    return is_bad & (people.views[is_read].sum() >= least * people.views[is_bad].sum())
+    return is_bad & bool(people.views[is_read].sum() >= least * people.views[is_bad].sum())

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from footfall.recommend.pages import INDEX, folder_of
+from footfall.recommend.pages import folder_of
 from footfall.settings import Settings
-from footfall.visits.pages import names_among
+from footfall.visits.pages import INDEX, names_among
 
 _PLAIN = re.compile(r"(/[\w-][\w.,-]*)+/?", re.ASCII)
 _INDEX = re.compile(INDEX)

@@ -29,6 +29,7 @@ ROUGH = np.array([1, 0.3, 0.25, 0.15, 0.05, 0.2, 0.03, 0.4, 0.4, 0.05, 0.15, 0.0
 
 _LATEST = 1000  # views of each page
 _STEPS = 5
+_BANDS = 128
 _FOLLOWED = 16  # neighbours whose own neighbours count
 _KIN = 12  # the most viewed of a folder or topic
 _WIDEST, _USUAL, _ROOM = 96, 40, 400_000
@@ -44,7 +45,8 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    traffic: Traffic, seen_at: Ints, seen_bounds: Ints, visit: Ints, is_new: Mask, popularity: Floats, offered: Mask
+    traffic: Traffic, seen_at: Ints, seen_bounds: Ints, visit: Ints, is_new: Mask,
+    popularity: Floats, offered: Mask,
 ) -> Neighbours:  # fmt: skip
     """`seen_at` has the views of each page, between its `seen_bounds`. Only offered pages are listed."""
     seen = np.diff(seen_bounds)
@@ -83,17 +85,35 @@ def _most_viewed(groups: Ints, count: int, popularity: Floats, offered: Mask) ->
 @kernel
 def best_of(values: Any, count: int, best: Any) -> int:
     """Fill `best` with the places of the largest positive values, the largest first. Returns how many."""
-    size = 0
+    # A counting sort on the floats' leading bits leaves little for an insertion sort to do.
+    bits, starts, size = values.view(np.int32), np.zeros(_BANDS + 1, np.int32), 0
     for at in range(count):
-        value = values[at]
-        if value > 0 and (size < len(best) or (size > 0 and value > values[best[size - 1]])):
-            size += size < len(best)
-            place = size - 1
-            while place > 0 and values[best[place - 1]] < value:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = at
+        starts[_band(bits[at]) + 1] += values[at] > 0
+    for band in range(_BANDS):
+        starts[band + 1] += starts[band]
+    order = np.zeros(starts[_BANDS] + 1, np.int32)
+    for at in range(count):
+        if values[at] > 0:
+            order[starts[_band(bits[at])]] = at
+            starts[_band(bits[at])] += 1
+    for rank in range(len(order) - 1 if len(best) else 0):
+        at, place = order[rank], size
+        if size < len(best):
+            size += 1
+        elif values[at] > values[best[size - 1]]:
+            place -= 1
+        else:
+            continue
+        while place > 0 and values[best[place - 1]] < values[at]:
+            best[place] = best[place - 1]
+            place -= 1
+        best[place] = at
     return size
+
+
+@kernel
+def _band(bits: int) -> int:
+    return min(max((0x3F800000 - bits) >> 20, 0), _BANDS - 1)
 
 
 @kernel

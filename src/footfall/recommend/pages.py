@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
+from footfall.visits.pages import INDEX
 from footfall.visits.sample import STAND_IN
 
-INDEX = r"(?i)/(index|default)\.(s?html?|php|aspx?|jsp|cfm|cgi)$"
 _LONGEST_TITLE = 120
 _SITE_NAME = re.compile(r"\s[-|·—–»:]{1,2}\s(?!.*\s[-|·—–»:]{1,2}\s).+$")  # noqa: RUF001
 _IN_PATH = "/%:@!$&'()*+,;="

@@ -11,7 +11,7 @@ import numpy as np
 
 from footfall.compiled import kernel
 from footfall.recommend.model import TRAITS
-from footfall.recommend.neighbours import LATELY, NEXT, ROUGH, SIGNS, best_of, slot_of
+from footfall.recommend.neighbours import NEXT, ROUGH, SIGNS, best_of, slot_of
 
 # The signs from the current page come first, then the same from the pages before it, and then these.
 PAST = SIGNS

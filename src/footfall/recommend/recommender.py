@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +17,7 @@ from footfall.recommend.model import fit
 from footfall.recommend.saved import Saved
 from footfall.settings import Settings
 from footfall.store.data import Data
+from footfall.store.location import Location, locate
 from footfall.store.manifest import Manifest
 
 MOST_OFFERED = 1000
@@ -55,7 +55,7 @@ class Recommender:
     """The recommender that a store's last `mine` left. It is read once, and any thread may then use it."""
 
     def __init__(self, store: str | os.PathLike[str]) -> None:
-        self._saved, self.version, settings = _read(Path(store))
+        self._saved, self.version, settings = _read(locate(store))
         saved, offered = self._saved, self._saved.offered
         self._model = fit(saved.traffic, offered)
         self._lookup = Lookup(saved.urls, saved.hrefs, settings)
@@ -152,7 +152,7 @@ def version_of(manifest: Manifest) -> list[list[str]]:
     return list(stage.tables.values()) if stage else []
 
 
-def _read(store: Path) -> tuple[Saved, list[list[str]], Settings]:
+def _read(store: Location) -> tuple[Saved, list[list[str]], Settings]:
     manifest = Manifest.read(store)
     while version := version_of(manifest):
         try:

@@ -5,10 +5,10 @@ import os
 import threading
 import time
 import weakref
-from pathlib import Path
 
 from footfall.errors import FootfallError
 from footfall.recommend.recommender import NotMined, Recommender, version_of
+from footfall.store.location import locate
 from footfall.store.manifest import Manifest
 
 CHECK_SECONDS = 1.0
@@ -19,7 +19,7 @@ class Latest:
     """A thread reads each new recommender, so no request waits for one. While there is none, it is None."""
 
     def __init__(self, store: str | os.PathLike[str]) -> None:
-        self._store, self._trouble = Path(store), ""
+        self._store, self._trouble = locate(store), ""
         self._recommender: Recommender | None = None
         try:
             self._load()
