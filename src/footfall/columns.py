@@ -72,6 +72,8 @@ def recode(column: pa.DictionaryArray, values: pa.Array) -> pa.DictionaryArray:
 
 def compact(column: pa.DictionaryArray, sort: bool = False) -> pa.DictionaryArray:
     """Drop the values that no row uses. Parquet would otherwise store them."""
+    if not len(column.dictionary):
+        return column
     used = np.zeros(len(column.dictionary) + 1, bool)
     used[codes(column)] = True
     kept = np.flatnonzero(used[:-1])
@@ -87,6 +89,12 @@ def compact(column: pa.DictionaryArray, sort: bool = False) -> pa.DictionaryArra
 def compacted(table: pa.Table) -> pa.Table:
     columns = [compact(encode(it)) if it.type == TEXT else it for it in table.columns]
     return pa.table(columns, names=table.column_names)
+
+
+def filtered(table: pa.Table, is_kept: Mask) -> pa.Table:
+    """Without a copy where the rows are in one run, as those of a period mostly are."""
+    first, count = int(is_kept.argmax()) if len(table) else 0, int(np.count_nonzero(is_kept))
+    return table.slice(first, count) if is_kept[first : first + count].all() else table.filter(is_kept)
 
 
 def choose(where: Mask, chosen: pa.DictionaryArray, other: pa.DictionaryArray) -> pa.DictionaryArray:

@@ -1,10 +1,11 @@
 """Turn a file, compressed or not, into blocks of whole lines of valid UTF-8."""
 
+import codecs
 import io
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-import webencodings
 from xopen import xopen
 
 from footfall.errors import FootfallError
@@ -51,13 +52,9 @@ class Blocks:
         self.damage: str | None = None  # why an archive ended early
 
     def __iter__(self) -> Iterator[bytes]:
-        texts, _ = webencodings.iter_decode(self._chunks(), "utf-8", "backslashreplace")
-        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        pieces: list[bytes | memoryview] = []
+        pieces: list[bytes | bytearray | memoryview] = []
         size, tail = 0, b""
-        for text in texts:
-            # Rotation by truncation leaves a run of NULs where the old lines were.
-            data = line_ends.decode(text.replace("\0", "")).encode()
+        for data in _with_plain_line_ends(_as_utf8(self._chunks())):
             end = data.rfind(b"\n") + 1
             if len(tail) + (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
                 raise PastLimit(f"{self.source.name} is no access log: it has a line of more than 1 MiB.")
@@ -68,7 +65,7 @@ class Blocks:
             if size >= BLOCK_BYTES:
                 yield b"".join(pieces)
                 pieces, size = [], 0
-        if last := b"".join([*pieces, tail, line_ends.decode("", final=True).encode()]):
+        if last := b"".join([*pieces, tail]):
             yield last
 
     def _chunks(self) -> Iterator[bytearray]:
@@ -99,3 +96,25 @@ class Blocks:
             self.damage = "cut short" if isinstance(error, EOFError) else "damaged"
             return buffer.rstrip(b"\0")
         return buffer
+
+
+def _as_utf8(chunks: Iterator[bytearray]) -> Iterator[bytes | bytearray]:
+    first = bytearray()
+    while len(first) < len(codecs.BOM_UTF8) and (more := next(chunks, None)):
+        first += more
+    is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    decoder = codecs.getincrementaldecoder("utf-16" if is_wide else "utf-8")("backslashreplace")
+    for chunk in chain([first.removeprefix(codecs.BOM_UTF8)], chunks):
+        is_plain = not is_wide and not decoder.getstate()[0] and chunk.isascii()
+        yield chunk if is_plain else decoder.decode(chunk).encode()
+    yield decoder.decode(b"", final=True).encode()
+
+
+def _with_plain_line_ends(chunks: Iterator[bytes | bytearray]) -> Iterator[bytes | bytearray]:
+    after_return = False
+    for chunk in chunks:
+        if b"\0" in chunk:  # rotation by truncation leaves a run of NULs where the old lines were
+            chunk = chunk.replace(b"\0", b"")
+        if chunk:
+            chunk, after_return = chunk.removeprefix(b"\n") if after_return else chunk, chunk.endswith(b"\r")
+            yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk

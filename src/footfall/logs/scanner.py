@@ -1,10 +1,11 @@
 """Cut a block of lines into columns, with no loop over the lines.
 
-The places of each delimiter in the whole block are found once. All lines then step from
-field to field together, each step being one binary search in those places.
+All lines step from field to field together. A step looks at the next few bytes of every line at once,
+or, for a quote, searches the places of all quotes in the block, which are found once.
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 from footfall.columns import Ints, Mask, from_raw, raw, run_starts
 
 _QUOTE, _BACKSLASH, _NEWLINE, _SPACE = b'"\\\n '
-_SHORT_FIELD = 12
+_WINDOW = 32  # bytes
+_TRIES = 16
+_CACHED_BYTES = 1 << 18
 VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 
@@ -28,6 +31,12 @@ class Step:
     before: bytes = b""  # the stop counts only before one of these bytes, if any are given
     is_list: bool = False  # the stop does not count after a comma
 
+    @property
+    def anchored(self) -> tuple[bytes, int]:
+        """The stop, and the place in it of the byte to look for: a quote, or else any but a space."""
+        stop = self.stop or b" "
+        return stop, stop.find(b'"') if b'"' in stop else len(stop) - len(stop.lstrip(b" ") or stop)
+
 
 @dataclass(frozen=True)
 class Template:
@@ -39,6 +48,12 @@ def lines_of(block: bytes) -> pa.Array:
     """The block's lines, each with its line end, without copying."""
     ends = _places_of(np.frombuffer(block, np.uint8), _NEWLINE)
     return from_raw(block, np.concatenate([[0], ends + 1]))
+
+
+def line_count(block: bytes) -> int:
+    return sum(
+        int(np.count_nonzero(found)) for _, found in _compared(np.frombuffer(block, np.uint8), _NEWLINE)
+    )
 
 
 class Scanner:
@@ -58,9 +73,7 @@ class Scanner:
         for step in template.steps:
             if not alive.any():
                 break
-            stop = self._near_space(step, at, alive)
-            if stop is None:
-                stop = _next(self._stops(step), at)
+            stop = self._next_stop(step, at, alive)
             if not step.stop:
                 stop = np.minimum(stop, self._ends)
             alive &= (at <= stop) & (stop + len(step.stop) <= self._ends)
@@ -91,18 +104,48 @@ class Scanner:
             at = stop + 1
         return {place: self._cut(start, stop, self.alive) for place, (start, stop) in spans.items()}
 
-    def _near_space(self, step: Step, at: Ints, alive: Mask) -> Ints | None:
-        """Where a short field ends in every line. That spares finding all spaces, the commonest delimiter."""
-        if step.stop not in (b"", b" ") or step.before or step.is_list or _SPACE in self._places:
-            return None
-        stop, going = at.copy(), alive.copy()
-        for _ in range(_SHORT_FIELD):
-            byte = self._data.take(stop, mode="clip")
-            going &= (byte != _SPACE) & (byte != _NEWLINE)
-            if not going.any():
-                return stop
-            stop += going
-        return None
+    def _next_stop(self, step: Step, at: Ints, alive: Mask) -> Ints:
+        """The first place at or after each cursor where the step's field can end, or one beyond its line."""
+        stop, anchor = step.anchored
+        places, is_stop = self._try(step, at + anchor)
+        rows = np.flatnonzero(alive & ~is_stop & (places < self._ends))
+        for _ in range(_TRIES):
+            if not len(rows):
+                return places
+            places[rows], is_stop = self._try(step, places[rows] + anchor + 1)
+            rows = rows[~is_stop & (places[rows] < self._ends[rows])]
+        # These lines are so long or so odd that it pays to look at every such byte in the block.
+        every = (self._unescaped_quotes() if stop[anchor] == _QUOTE else self._find(stop[anchor])) - anchor
+        places[rows] = _next(every[self._is_stop(step, every)], at[rows])
+        return places
+
+    def _try(self, step: Step, starts: Ints) -> tuple[Ints, Mask]:
+        """The next place that may be a stop, or else the last that cannot be, and whether it is one."""
+        stop, anchor = step.anchored
+        if stop[anchor] == _QUOTE:
+            places = _next(self._unescaped_quotes(), starts) - anchor
+            return places, self._is_stop(step, places)
+        size = min(_WINDOW, len(self._data))
+        windows = np.ndarray(len(self._data) - size + 1, f"V{size}", self._data, strides=1)
+        firsts = np.minimum(starts, len(windows) - 1)
+        is_anchor = windows[firsts].view(np.uint8) == stop[anchor]
+        if size < _WINDOW:
+            is_anchor = np.pad(is_anchor.reshape(-1, size), ((0, 0), (0, _WINDOW - size)))
+        # As bits, in which the lowest that is set is quick to find.
+        bits = np.packbits(is_anchor, bitorder="little").view("<u4") >> (starts - firsts).astype(np.uint32)
+        places = starts - anchor + np.minimum(np.bitwise_count(~bits & (bits - 1)), _WINDOW - 1)
+        return places, (bits > 0) & self._is_stop(step, places)
+
+    def _is_stop(self, step: Step, places: Ints) -> Mask:
+        """Given that the anchor is there."""
+        stop, anchor = step.anchored
+        fits = self._holds(places, stop, known=anchor)
+        if step.before:
+            allowed = np.isin(np.arange(256), list(step.before))
+            fits &= allowed.take(self._data.take(places + len(stop), mode="clip"))
+        if step.is_list:
+            fits &= self._data.take(places - 1, mode="clip") != ord(",")
+        return fits
 
     def _find(self, byte: int) -> Ints:
         if byte not in self._places:
@@ -121,24 +164,6 @@ class Scanner:
             self._places["quotes"] = quotes
         return self._places["quotes"]
 
-    def _stops(self, step: Step) -> Ints:
-        """Every place where the step's field could end."""
-        stop = step.stop or b" "
-        key = (stop, step.before, step.is_list)
-        if key not in self._places:
-            anchor = stop.find(b'"') if b'"' in stop else len(stop) - len(stop.lstrip(b" ") or stop)
-            found = self._unescaped_quotes() if b'"' in stop else self._find(stop[anchor])
-            places = found - anchor if anchor else found
-            if len(stop) > 1:
-                places = places[self._holds(places, stop, known=anchor)]
-            if step.before:
-                allowed = np.isin(np.arange(256), list(step.before))
-                places = places[allowed.take(self._data[len(stop) :].take(places, mode="clip"))]
-            if step.is_list:
-                places = places[self._data[places - 1] != ord(",")]
-            self._places[key] = places
-        return self._places[key]
-
     def _holds(self, places: Ints, text: bytes, known: int = -1) -> Mask:
         same = (places >= 0) & (places + len(text) < len(self._data))
         for offset, byte in enumerate(text[: len(self._data)]):
@@ -156,10 +181,12 @@ class Scanner:
 
 
 def _places_of(data: NDArray[np.uint8], byte: int) -> Ints:
-    step = 1 << 20  # so that the comparison's result stays in the cache
-    return np.concatenate(
-        [(data[at : at + step] == byte).nonzero()[0] + at for at in range(0, len(data) + 1, step)]
-    )
+    return np.concatenate([found.nonzero()[0] + at for at, found in _compared(data, byte)])
+
+
+def _compared(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, Mask]]:
+    """Piece by piece, so that the comparison's result stays in the cache."""
+    return ((at, data[at : at + _CACHED_BYTES] == byte) for at in range(0, len(data) + 1, _CACHED_BYTES))
 
 
 def _next(places: Ints, at: Ints) -> Ints:

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from footfall.logs import blocks
 from footfall.logs.blocks import Blocks, PastLimit
 from footfall.logs.formats.tables import TableFormat, headed_parts
+from footfall.logs.scanner import line_count
 from footfall.logs.sources import Source, fetched
 from footfall.store.manifest import Log
 
@@ -73,7 +72,7 @@ def _segments(reading: Reading, source: Source) -> Iterable[Segment]:
                 block, reading.log.unfinished = block + b"\n", True
             parts = [it for it in headed_parts(block, declared, line == 1) if it[0]]
             for place, (data, declared, is_header) in enumerate(parts, 1):
-                count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                count = line_count(data)
                 if is_header:
                     reading.log.skipped_count += count
                 else:

@@ -53,9 +53,7 @@ def judge(data: Data, ranks: Ints, settings: Settings, window: Window) -> Draft:
     facts["kinds"] = dict(zip(KIND_NAMES, counts.tolist(), strict=True))
     requests = requests.append_column("kind", from_codes(found.kinds, KIND_NAMES))
     requests = requests.append_column("origin", found.origin)
-    if not is_inside.all():
-        requests = requests.filter(is_inside)
-    files = {"requests": data.write("requests", columns.compacted(requests))}
+    files = {"requests": data.write("requests", columns.compacted(columns.filtered(requests, is_inside)))}
     errors = found.errors.filter(is_inside[found.errors["row"]])
     del requests, found
 

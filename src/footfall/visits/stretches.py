@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
-from footfall.columns import Ints, compacted, numbers, run_starts
+from footfall.columns import Ints, compacted, filtered, numbers, run_starts
 from footfall.job import Job
 from footfall.logs import fields
 from footfall.logs.removal import PIECE_BYTES
@@ -118,7 +118,7 @@ def gather(window: Window, ranks: Ints, data: Data) -> pa.Table:
         table = data.read(piece.file, _COLUMNS)
         times = numbers(table["time"])
         inside = (times >= window.start) & (times < window.end) & (ranks.take(table["log"], mode="clip") >= 0)
-        tables.append(table if inside.all() else compacted(table.filter(inside)))
+        tables.append(table if inside.all() else compacted(filtered(table, inside)))
     table = pa.concat_tables(tables).combine_chunks()
     del tables
     keys = line_keys(ranks.take(table["log"]), numbers(table["line"]))
