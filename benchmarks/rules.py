@@ -5,8 +5,8 @@ import numpy as np
 import footfall
 from benchmarks import measure
 from footfall.columns import from_codes
-from footfall.rules.attributes import attribute_rows
-from footfall.rules.build import page_rows
+from footfall.rules.attributes import Attributes
+from footfall.rules.pages import by_rarity, page_rows
 from footfall.rules.patterns import frequent, least_count
 from footfall.rules.selection import candidates, rules_of
 from footfall.terminal import counted
@@ -55,10 +55,10 @@ def against_pyfim(folder, options):
     )
 
     def attribute_rules():
-        rows, items = attribute_rows(attributes, [None, None], least, False)
-        patterns = frequent(rows, least)
+        items = Attributes.of(attributes, least, False)
+        patterns = frequent(items.rows_of(attributes, [None, None]), least)
         assert [rule for found in candidates(patterns, False, 0.3) for rule in rules_of(found, False)]
-        return patterns, np.array(items.value)
+        return patterns, np.array([value for _, value in items.items])
 
     yield _row(
         "attribute rules, 2M requests, support 1%",
@@ -79,10 +79,8 @@ def against_pyfim(folder, options):
             least = int(least_count(support, len(visits)))
 
             def itemsets(least=least):
-                by_rarity = np.argsort(np.bincount(pages), kind="stable")
-                return frequent(
-                    page_rows(bounds, pages, np.ones(len(visits)), np.argsort(by_rarity)), least
-                ), by_rarity
+                item_of, names = by_rarity(np.bincount(pages), least)
+                return frequent(page_rows(np.diff(bounds), pages, item_of, False), least), names
 
             yield _row(
                 f"page itemsets, shop-clicks-2000, support {support:.2%}", transactions, least, itemsets, {}

@@ -1,6 +1,7 @@
-"""Topics against known subjects, and against resiliparse with scikit-learn."""
+"""Topics against known subjects, and against resiliparse with scikit-learn. The whole job against a script."""
 
 import re
+import sys
 import tarfile
 from collections import Counter
 from pathlib import Path
@@ -14,6 +15,8 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from benchmarks import measure
+from footfall.demo.site import make_site, write_site
+from footfall.demo.visits import make_visits
 from footfall.job import Job
 from footfall.settings import Settings
 from footfall.topics import boilerplate, corpus
@@ -59,7 +62,9 @@ def _peer(texts, count, terms, seed=0):
 def _pages(root, urls):
     """As the stage has them, but for the store, which the peer does not write either."""
     folder = Folder(root, [""])
-    pages = [corpus.read_page(it, folder) for it in urls]
+    batches = (urls[at : at + corpus.BATCH] for at in range(0, len(urls), corpus.BATCH))
+    read = Job().map(lambda batch: [corpus.read_page(it, folder) for it in batch], batches)
+    pages = [page for batch in read for page in batch]
     outcomes = boilerplate.outcomes([boilerplate.mark(it.outcome, it.title, it.text) for it in pages])
     common = boilerplate.common_lines([it.text for it in pages])
     pages = [with_own_text(*it, common) for it in zip(pages, outcomes, strict=True)]
@@ -105,3 +110,36 @@ def against_scikit_learn(folder, options):
     for name, root, subjects in _sites(folder, options):
         for terms in ("words", "ngrams"):
             yield {"site": name} | _row(root, subjects, terms)
+
+
+def _write_articles(site, folder):
+    """The sample site, with 400 made-up words on each page. A third of them belong to its section."""
+    write_site(site, folder)
+    random = np.random.default_rng(0)
+    words = np.array(["".join(random.choice(list("bdfgklmnprstaeiou"), 7)) for _ in range(20_000)])
+    for url, section in zip(site.urls, site.section, strict=True):
+        ranks = (10_000 ** random.random(400)).astype(int) + (random.random(400) < 1 / 3) * 400 * (
+            section + 1
+        )
+        text = "".join(f"<p>{' '.join(it).capitalize()}.</p>" for it in words[ranks].reshape(20, -1))
+        path = folder / (url + "index.html" * url.endswith("/")).lstrip("/")
+        path.write_text(path.read_text("utf-8").replace("</main>", text + "</main>"), "utf-8")
+
+
+def against_script(folder, _):
+    """Whole processes, on 20,000 sessions and 2,000 pages."""
+    site, log = make_site(20, 100), folder / "access.log"
+    _write_articles(site, folder / "site")
+    measure.write_log(log, site, make_visits(site, 20_000, 12))
+    arguments = ("mine", log, "--site", folder / "site", "--report", folder / "report.html")
+    seconds, peak = min(measure.footfall(*arguments) for _ in range(3))
+    for name, sample in (("all sessions", 10**6), ("5,000 sessions", 5000)):
+        script = (sys.executable, Path(__file__).with_name("script.py"), log, folder / "site", 12, 20, sample)
+        its_seconds, its_peak = min(measure.process(*script) for _ in range(2))
+        yield {
+            "the script's medoids are from": name,
+            "its time": f"{its_seconds:.1f} s",
+            "its memory": f"{its_peak:,.0f} MiB",
+            "`mine --site`": f"{seconds:.1f} s, {its_seconds / seconds:.1f}×",
+            "peak memory": f"{peak:,.0f} MiB, {its_peak / peak:.1f}×",
+        }

@@ -1,9 +1,11 @@
 """How the array kernels are compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -14,3 +16,20 @@ def kernel(function: Kernel) -> Kernel:
         return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
         return cast(Kernel, numba.njit(nogil=True, error_model="numpy")(function))
+
+
+@contextmanager
+def on_compiling(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify`, once, if a kernel has to be compiled meanwhile. That takes seconds."""
+    waiting = [notify]
+
+    class Listener(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            while waiting:  # numba compiles in one thread at a time
+                waiting.pop()()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
-from footfall.rules.build import page_rows
-from footfall.rules.patterns import frequent
+from footfall.rules.pages import page_rows
+from footfall.rules.patterns import count, frequent
 from footfall.rules.selection import fisher
 
 
@@ -20,15 +20,17 @@ from footfall.rules.selection import fisher
 def test_counts_equal_those_of_trying_every_subset(visits, least, is_ordered):
     distinct = [list(dict.fromkeys(it)) if is_ordered else sorted(set(it)) for it in visits]
     expected = Counter(subset for it in distinct for size in range(1, 9) for subset in combinations(it, size))
-    bounds, pages = np.cumsum([0, *map(len, visits)]), np.concatenate(visits)
-    patterns = frequent(
-        page_rows(bounds, pages, np.ones(len(visits)), None if is_ordered else np.arange(8)), least
-    )
+    lengths, pages = np.array([len(it) for it in visits]), np.concatenate(visits)
+    patterns = frequent(page_rows(lengths, pages, np.arange(8), is_ordered), least)
+    cut = len(visits) // 2
+    halves = zip(np.split(lengths, [cut]), np.split(pages, [lengths[:cut].sum()]), strict=True)
+    recounted = sum(count(page_rows(*it, np.arange(8), is_ordered), patterns) for it in halves)
+    assert list(recounted) == list(patterns.totals[:, 0])
     found = {
         tuple(patterns.items(np.array([it]), patterns.size[it])[0]): patterns.totals[it, 0]
         for it in range(1, len(patterns.size))
     }
-    assert found == {subset: count for subset, count in expected.items() if count >= least}
+    assert found == {subset: n for subset, n in expected.items() if n >= least}
 
 
 @pytest.mark.parametrize("table", [(7, 7, 7, 100), (30, 100, 100, 1000), (14, 100, 100, 1000), (5, 9, 6, 20)])

@@ -140,3 +140,18 @@ def test_rules_that_need_content_are_marked_and_counted_as_in_table_3(demo_logs)
 
 def test_a_profile_does_not_imply_its_own_pages(demo):
     assert not [it for it in rules(demo, "attribute") if "profile=" in it and "path=" in it]
+
+
+def test_a_rule_that_repeats_a_fact_points_to_the_first_and_comes_last(mine):
+    chance, lines = random.Random(0), []
+    for n in range(1, 400):
+        section = "abcd"[n % 4]
+        agent = PHONE if section == "a" or chance.random() < 0.1 else FIREFOX
+        pages = enumerate(chance.sample(range(8), 3))
+        lines += [line(f"/{section}/{it}", 7 * n + 40 * step, address(n), agent=agent) for step, it in pages]
+    about_phones = "kind = 'attribute' and contains(antecedent::text || consequent, 'mobile')"
+    (first, none), *others = rows(
+        mine(lines), f"select rank, repeats from rules where {about_phones} order by rank"
+    )
+    assert none is None
+    assert [repeats for _, repeats in others] == [first] * 3  # reversed, and both ways by profile or by path

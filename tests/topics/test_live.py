@@ -75,6 +75,9 @@ def test_only_safe_pages_of_the_named_origin_are_fetched(serve, mine):
             "/sneak": (302, {"Location": "/private/a"}, b""),
             "/loop": (302, {"Location": "/loop"}, b""),
             "/broken": (500, {}, b"<h1>Oops</h1>"),
+            "/staff": (302, {"Location": "/login?next=/staff"}, b""),
+            "/login?next=/staff": page("Sign in"),
+            "/closed": (403, {}, b""),
             "/soft": page("Page not found"),
             "/film": (200, {"Content-Type": "video/mp4"}, b"x"),
             "/bomb": (200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(30 << 20))),
@@ -82,7 +85,7 @@ def test_only_safe_pages_of_the_named_origin_are_fetched(serve, mine):
     )
     expected = {
         "/café?id=1": "read", "/guide": "read", "/moved": "read", "/away": "elsewhere", "/trap": "unsafe", "/sneak": "forbidden",
-        "/loop": "failed", "/broken": "failed", "/soft": "error page", "/film": "unsupported", "/bomb": "too large", "/private/a": "forbidden",
+        "/staff": "refused", "/closed": "refused", "/loop": "failed", "/broken": "failed", "/soft": "error page", "/film": "unsupported", "/bomb": "too large", "/private/a": "forbidden",
         "/account/logout": "unsafe", "/cart/add/7": "unsafe", "/shop?action=remove&id=7": "unsafe", "/f/9f86d081884c7d659a2f": "unsafe",
         f"/@127.0.0.1:{other.server_port}/x": "unsafe",
     }  # fmt: skip

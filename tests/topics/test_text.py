@@ -99,7 +99,9 @@ def test_a_damaged_document_is_passed_over(kind):
 
 def test_terms():
     def first(counts):
-        return {term: n for term, n in zip(counts.terms, counts.matrix.toarray()[0], strict=True) if n}
+        return {
+            term: n for term, n in zip(counts.terms.to_pylist(), counts.matrix.toarray()[0], strict=True) if n
+        }
 
     counted = words(count_chunks(["The loan, the LOANS and loans: 2026 research-help 図書館", ""]))
     assert first(stems(counted, "en")) == {

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +16,11 @@ from footfall.profiles.page_sets import page_sets
 from footfall.profiles.tree import path_tree
 from footfall.settings import Settings
 from footfall.store.data import Data
+from footfall.store.location import Location
 from footfall.store.manifest import Manifest
 from footfall.store.schema import MODEL
 from footfall.visits.pages import names_among
+from footfall.visits.sample import stand_ins
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Assignment:
     profile_ids: list[int]  # of the columns, in rising order
 
 
-def assign(store: Path, sessions: Iterable[Iterable[str]]) -> Assignment:
+def assign(store: Location, sessions: Iterable[Iterable[str]]) -> Assignment:
     manifest = Manifest.read(store)
     if (stage := manifest.stages.get("profiles")) is None:
         raise FootfallError(f"the store {store} has no profiles yet. Run: footfall mine --store {store}")
@@ -46,7 +47,8 @@ def assign(store: Path, sessions: Iterable[Iterable[str]]) -> Assignment:
     else:
         known = pc.unique(pa.concat_arrays([known, names]))
         model = saved.medoid_model(table, stage.facts, path_tree(known))
-    page = pc.index_in(names, known).fill_null(-1).to_numpy()[codes(url)]
+    page = pc.index_in(names, known).fill_null(-1).to_numpy()
+    page = np.where(page >= 0, page, stand_ins(names, known))[codes(url)]
     sets, rows = page_sets(session[page >= 0], page[page >= 0], count, len(known))
     labels, memberships = model.place(sets)
     order = np.argsort(ids)

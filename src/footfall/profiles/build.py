@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
+from footfall.compiled import on_compiling
 from footfall.job import Job
-from footfall.profiles import auto, habits, identity, saved
+from footfall.profiles import auto, habits, identity, placing, saved
 from footfall.profiles.dissimilarity import SessionDissimilarity
 from footfall.profiles.journeys import Journeys
-from footfall.profiles.model import LEAST_SESSIONS, NONE, Found
+from footfall.profiles.model import LEAST_SESSIONS, Found
 from footfall.profiles.names import name_profiles
 from footfall.profiles.outline import Outline
 from footfall.profiles.stability import stability
@@ -20,7 +21,7 @@ from footfall.store.manifest import Stage
 from footfall.store.schema import MODEL
 from footfall.store.writer import Store
 from footfall.terminal import counted
-from footfall.visits.people import People
+from footfall.visits.sample import People
 
 
 def build_profiles(store: Store, people: People, job: Job) -> Stage:
@@ -36,7 +37,8 @@ def build_profiles(store: Store, people: People, job: Job) -> Stage:
         job.progress.step("Finding profiles")
         journeys = Journeys(people.bounds, people.pages, len(people.urls), people.clients)
         paths = path_tree(people.urls)
-        with threadpool_limits(1):  # sums in another order could break a tie another way
+        announced = on_compiling(lambda: job.progress.step("Compiling, which only a first run needs"))
+        with announced, threadpool_limits(1):  # sums in another order could break a tie another way
             found = find(journeys, people.urls, paths, job, _topic_tree(store, people))
             facts["tree"] = found.tree_name
             if found.model.count:
@@ -103,7 +105,6 @@ def _describe(
     entries, routes, exits = zip(
         *job.map(lambda it: habits.usual_route(journeys.take(it)), members), strict=True
     )
-    memberships = found.memberships[journeys.rows].tocoo()
     steadiness = stability(journeys, found, job)
     tables = {
         "profiles": pa.table(
@@ -119,16 +120,6 @@ def _describe(
                 "usual_path": [people.safe_urls.take(it).to_pylist() for it in routes],
             }
         ).sort_by("profile_id"),
-        "assignments": pa.table({"session_id": people.session_ids, "profile_id": ids[labels]}).filter(
-            labels != NONE
-        ),
-        "memberships": pa.table(
-            {
-                "session_id": people.session_ids[memberships.row],
-                "profile_id": ids[memberships.col],
-                "membership": memberships.data.astype(float).round(4),
-            }
-        ),
         "profile_distances": pa.table(
             {
                 "profile_id": ids.repeat(count),
@@ -140,6 +131,6 @@ def _describe(
     if sections := [{"profile_id": ids[it], **row} for it in range(count) for row in outline.sections(it)]:
         tables["profile_sections"] = pa.Table.from_pylist(sections)
     tables[MODEL], model_facts = saved.save(found.model, identities, people.urls, outline.vectors)
-    only_hubs = np.bincount(sets.rows, ~found.is_hub[sets.pages]) == 0
-    stage.facts |= model_facts | {"hub_only": int(sets.weights[only_hubs & (found.labels == NONE)].sum())}
-    stage.tables = dict(zip(tables, job.map(lambda it: [store.data.write(*it)], tables.items()), strict=True))
+    stage.tables, hub_only = placing.place_all(found, journeys.rows, ids, people, job)
+    stage.tables |= store.data.write_all(tables)
+    stage.facts |= model_facts | {"hub_only": hub_only}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from footfall.columns import Ints, take_runs
+from footfall.columns import Ints, take_runs, totals
 from footfall.profiles.page_sets import PageSets, page_sets
 
 
@@ -15,6 +15,7 @@ class Journeys:
     pages: Ints
     page_count: int
     visitors: Ints | None = None  # of each session; if unknown, each has its own
+    known: tuple[PageSets, Ints] | None = None  # `sets` and `rows`, if they need not be found again
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -26,7 +27,7 @@ class Journeys:
 
     @cached_property
     def _distinct(self) -> tuple[PageSets, Ints]:
-        return page_sets(self.sessions, self.pages, len(self), self.page_count)
+        return self.known or page_sets(self.sessions, self.pages, len(self), self.page_count)
 
     @property
     def sets(self) -> PageSets:
@@ -44,7 +45,10 @@ class Journeys:
         return known.searchsorted(self.rows[self.sessions].astype(np.int64) << 32 | self.pages)
 
     def take(self, sessions: Ints) -> "Journeys":
-        return Journeys(*take_runs(self.bounds, self.pages, sessions), self.page_count)
+        weights = totals(self.rows[sessions], size=len(self.sets))
+        kept, rows = np.flatnonzero(weights), (weights > 0).cumsum()[self.rows[sessions]] - 1
+        known = self.sets.take(kept, weights[kept]), rows
+        return Journeys(*take_runs(self.bounds, self.pages, sessions), self.page_count, known=known)
 
     def sample(self, size: int, random: np.random.Generator) -> "Journeys":
         return (

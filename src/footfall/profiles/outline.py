@@ -56,6 +56,10 @@ class Outline:
         under = self.tree.page_counts
         return np.asarray((under > 0.7 * self.sets.page_count) & (under > 1))
 
+    @cached_property
+    def _steps(self) -> pa.ListArray:
+        return path_steps(self.urls)
+
     def _degrees(self, sets: PageSets) -> Floats:
         return np.asarray(sets.counts(self.labels, self.count).toarray() / np.maximum(self.sizes, 1)[:, None])
 
@@ -64,8 +68,7 @@ class Outline:
 
     def steps(self, node: int) -> list[str]:
         """The node's path, step by step."""
-        page = self.pages_under(node)[:1]
-        return list(path_steps(self.urls.take(page))[0].as_py() or [])[: self.tree.depth[node]]
+        return list(self._steps[self.pages_under(node)[0]].as_py() or [])[: self.tree.depth[node]]
 
     def address(self, node: int) -> str:
         lead = "/" if self.urls[self.pages_under(node)[0]].as_py().startswith("/") else ""

@@ -26,7 +26,7 @@ def extend(fit: Fit, is_profile: Mask, journeys: Journeys, random: np.random.Gen
     added = labels.max(initial=-1) + 1
     shares = np.pad(shares, ((0, 0), (0, added)))
     shares[journeys.rows[sessions]] = search.crisp(fit.count + 1 + labels, shares.shape[1])
-    return Fit.swept(journeys, shares, fit.model.group, 2), np.append(is_profile, np.ones(added, bool))
+    return Fit.swept(journeys, shares, fit.model.group, 1), np.append(is_profile, np.ones(added, bool))
 
 
 def _small_clusters(journeys: Journeys, is_rare: Mask, random: np.random.Generator) -> tuple[Ints, Ints]:

@@ -2,65 +2,114 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
 
-from footfall.columns import Floats, Ints, Mask, codes, group, totals
-from footfall.rules.patterns import Rows
+from footfall.columns import Floats, Ints, Mask, codes, group, spread, take_runs, totals
+from footfall.rules import sentences
+from footfall.rules.hierarchy import most_telling
+from footfall.rules.integrated import IntegratedLog
+from footfall.rules.patterns import Patterns, Rows
+from footfall.rules.selection import COUNT, Rule, candidates, rules_of
 
 # The levels of one family, the wider first.
 FAMILIES = (
     *(("network",), ("device",), ("referrer",), ("time",), ("days", "weekday")),
     *(("profile",), ("path", "folder"), ("topic_group", "topic"), ("error",)),
 )
+_FAMILY = {name: place for place, family in enumerate(FAMILIES) for name in family}
 PUBLISHED = ("network", "time", "weekday", "path", "topic", "error")
 # These follow from one another by the way that they were made, so a rule has at most one of them.
 _WHAT = ("profile", "path", "folder", "topic_group", "topic")
+_ALIKE = 0.6  # the cosine of two items' requests
+_COMPARED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Items:
-    attribute: list[str]
-    value: list[str]
-    broader: Ints  # each item's next wider one, or -1
+class Attributes:
+    """The values that are common enough to be items, numbered from one attribute to the next."""
+
+    values: dict[str, pa.Array]
+    is_pruned: bool
+    kind = "attribute"
+
+    @classmethod
+    def of(cls, columns: Mapping[str, pa.DictionaryArray], least: float, is_pruned: bool) -> "Attributes":
+        def common(column: pa.DictionaryArray) -> pa.Array:
+            counts = np.bincount(codes(column) + 1, minlength=len(column.dictionary) + 1)[1:]
+            return column.dictionary.filter(counts >= least).sort()
+
+        names = [it for it in _FAMILY if it in columns and (is_pruned or it in PUBLISHED)]
+        return cls({it: common(columns[it]) for it in names}, is_pruned)
+
+    @cached_property
+    def items(self) -> list[tuple[str, str]]:
+        return [(name, value) for name, values in self.values.items() for value in values.to_pylist()]
 
     def is_of(self, *attributes: str) -> Mask:
-        return np.isin(self.attribute, attributes)
+        return np.array([name in attributes for name, _ in self.items], bool)
 
+    def rows(self, log: IntegratedLog, clients: Ints | None = None) -> Rows:
+        """With each session's client, the rows also measure visitors."""
+        if clients is None:
+            return self.rows_of(log.attributes, [None])
+        client = clients[log.session]
+        return self.rows_of(log.attributes, [None, (1 / np.maximum(totals(client), 1))[client]])
 
-def attribute_rows(
-    attributes: Mapping[str, pa.DictionaryArray],
-    weights: Sequence[Floats | None],
-    least: float,
-    is_pruned: bool,
-) -> tuple[Rows, Items]:
-    """Rare values are dropped first, which makes many more rows equal. Equal rows then become one."""
-    names = [name for family in FAMILIES for name in family if name in attributes]
-    numbers, values = [], []
-    for name in names:
-        column = codes(attributes[name]) + 1
-        is_frequent = np.bincount(column, minlength=len(attributes[name].dictionary) + 1) >= least
-        is_frequent[0] = False
-        numbers.append(np.where(is_frequent, is_frequent.cumsum() - 1, -1).astype(np.int32)[column])
-        values.append(attributes[name].dictionary.filter(is_frequent[1:]).to_pylist())
-    groups, first = group(*numbers)
-    starts = np.cumsum([0, *map(len, values)], dtype=np.int32)
-    table = np.column_stack(
-        [np.where(it[first] >= 0, it[first] + start, -1) for it, start in zip(numbers, starts, strict=False)]
-    )
-    del numbers
-    sums = np.column_stack([totals(groups, it) for it in weights])
+    def rows_of(self, columns: Mapping[str, pa.DictionaryArray], weights: Sequence[Floats | None]) -> Rows:
+        """Without their rare values, many more rows are equal. Equal rows become one."""
+        numbers = []
+        for name, values in self.values.items():
+            places = pc.index_in(columns[name].dictionary, values).fill_null(-1).to_numpy()
+            numbers.append(spread(columns[name], places.astype(np.min_scalar_type(-len(values) - 1)), -1))
+        groups, first = group(*numbers)
+        starts = np.cumsum([0, *map(len, self.values.values())], dtype=np.int32)
+        table = np.column_stack([it[first] for it in numbers])
+        is_item = table >= 0
+        family = _FAMILY | dict.fromkeys(_WHAT if self.is_pruned else (), _FAMILY["profile"])
+        return Rows(
+            np.append(0, is_item.sum(axis=1).cumsum()),
+            (table + starts[:-1])[is_item],
+            np.column_stack([totals(groups, it) for it in weights]),
+            np.array([family[name] for name, _ in self.items], int),
+        )
 
-    broader, attribute = (
-        np.full(starts[-1], -1),
-        [name for name, held in zip(names, values, strict=True) for _ in held],
-    )
-    for wide, narrow in (it for it in FAMILIES if len(it) == 2 and set(it) <= set(names)):
-        wider, narrower = (table[:, names.index(it)] for it in (wide, narrow))
-        broader[narrower[narrower >= 0]] = wider[narrower >= 0]
-    family = {name: place for place, family in enumerate(FAMILIES) for name in family}
-    family |= dict.fromkeys(_WHAT if is_pruned else (), family["profile"])
-    bounds = np.concatenate([[0], (table >= 0).sum(axis=1).cumsum()])
-    rows = Rows(bounds, table[table >= 0], sums, np.array([family[it] for it in attribute], int))
-    return rows, Items(attribute, [it for held in values for it in held], broader)
+    def rules(self, patterns: Patterns, rows: Rows, confidence: float) -> list[Rule]:
+        rules = [
+            rule
+            for found in candidates(patterns, False, confidence)
+            for rule in rules_of(found, self.is_pruned)
+        ]
+        if not self.is_pruned:
+            return rules
+        # A rule about times alone says little more than when the log starts and ends.
+        is_when = self.is_of("time", "days", "weekday")
+        rules = [it for it in rules if not is_when[[*it.antecedent, it.consequent]].all()]
+        return most_telling(rules, patterns, self._broader(rows))
+
+    def say(self, rule: Rule) -> str:
+        return sentences.attribute_sentence(rule, self.items)
+
+    def twins(self, rows: Rows) -> list[tuple[int, int]]:
+        """Pairs of items that nearly the same requests have, such as a profile and its folder."""
+        some = np.arange(0, len(rows.weights), len(rows.weights) // _COMPARED_ROWS + 1)
+        bounds, items = take_runs(rows.bounds, rows.items, some)
+        weights = np.repeat(np.sqrt(rows.weights[some, COUNT]), np.diff(bounds)) * self.is_of(*_WHAT)[items]
+        matrix = sparse.csr_array((weights, items, bounds), (len(some), len(self.items)))
+        matrix.eliminate_zeros()
+        both = (matrix.T @ matrix).tocoo()
+        sizes, family = both.diagonal(), np.array([_FAMILY[name] for name, _ in self.items], int)
+        is_twin = both.data > _ALIKE * np.sqrt(sizes[both.row] * sizes[both.col])
+        is_twin &= family[both.row] != family[both.col]
+        return list(zip(both.row[is_twin].tolist(), both.col[is_twin].tolist(), strict=True))
+
+    def _broader(self, rows: Rows) -> Ints:
+        """Each item's next wider one, which stands before it in any row, or -1."""
+        is_narrow = self.is_of(*(name for family in FAMILIES for name in family[1:]))
+        broader, at = np.full(len(is_narrow), -1), np.flatnonzero(is_narrow[rows.items])
+        broader[rows.items[at]] = rows.items[at - 1]
+        return broader

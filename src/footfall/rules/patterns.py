@@ -16,6 +16,7 @@ from footfall.compiled import kernel
 MOST_PATTERNS = 1_000_000
 _MOST_STEPS = 1_500_000_000
 LONGEST = 32
+_MEASURES = 3  # at most
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Patterns:
         return found
 
     @cached_property
-    def _index(self) -> tuple[Ints, Ints]:
+    def index(self) -> tuple[Ints, Ints]:
+        """The keys of parent and item in rising order, and their patterns."""
         keys = self.parent.astype(np.int64) << 32 | self.item
         keys[0] = -1
         order = np.argsort(keys)
@@ -55,7 +57,7 @@ class Patterns:
 
     def find(self, items: Ints) -> Ints:
         """The pattern of each row of items, or -1 if it is not frequent."""
-        (keys, order), found = self._index, np.zeros(len(items), np.int64)
+        (keys, order), found = self.index, np.zeros(len(items), np.int64)
         for item in items.T:
             wanted = found << 32 | item
             place = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
@@ -81,54 +83,55 @@ def frequent(rows: Rows, least: float, longest: int = LONGEST, most: int = MOST_
     return found
 
 
+def count(rows: Rows, patterns: Patterns) -> Floats:
+    """How often other rows have each of these patterns, by their first measure."""
+    keys, order = patterns.index
+    trie, totals = _grown(rows, 0, patterns.longest, len(keys), keys, order)
+    counts = np.zeros(len(keys))
+    counts[trie[:, 3]] = totals[:, 0]
+    return counts
+
+
 def _search(rows: Rows, least: float, longest: int, most: int) -> Patterns | None:
-    items, bounds = rows.items.astype(np.int32), rows.bounds.astype(np.int64)
-    items = items[
-        : _drop_rare(bounds, items, rows.weights[:, 0].astype(float), len(rows.family), float(least))
-    ]
-    trie, totals = np.zeros((most + 1, 3), np.int32), np.zeros((most + 1, rows.weights.shape[1]))
-    totals[0] = rows.weights.sum(axis=0)
+    trie, totals = _grown(rows, least, longest, most, *np.zeros((2, 0), np.int64))
+    parent, item, size, _ = trie.T.copy()
+    return Patterns(parent, item, size, totals.copy(), longest, least) if len(trie) else None
+
+
+def _grown(
+    rows: Rows, least: float, longest: int, most: int, keys: Ints, numbers: Ints
+) -> tuple[Ints, Floats]:
+    items, bounds = rows.items.astype(np.int32, copy=False), rows.bounds
+    measures, width = rows.weights.shape[1], len(rows.family)
+    weights = np.zeros((len(rows.weights), _MEASURES))
+    weights[:, :measures] = rows.weights
+    trie, totals = np.zeros((most + 1, 4), np.int32), np.zeros((most + 1, _MEASURES))
+    totals[0, :measures] = rows.weights.sum(axis=0)
     # Pages of memory that are never touched cost nothing.
-    stack = np.empty((len(bounds) + (longest - 1) * len(items), 2), np.int32)
-    stack[: len(bounds) - 1] = np.column_stack([np.arange(len(bounds) - 1), bounds[:-1]])
-    work = (np.zeros((len(rows.family), rows.weights.shape[1])), np.zeros((len(rows.family), 3), np.int64))
-    pending = np.zeros((longest * len(rows.family) + 1, 4), np.int64)
-    weights, family = np.ascontiguousarray(rows.weights, float), rows.family.astype(np.int32)
-    count = _grow(bounds, items, weights, family, float(least), longest, trie, totals, stack, pending, *work)
-    parent, item, size = trie[:count].T.copy()
-    return Patterns(parent, item, size, totals[:count].copy(), longest, least) if count else None
-
-
-@kernel
-def _drop_rare(bounds: Any, items: Any, counts: Any, width: int, least: float) -> int:
-    """In place. Returns how many items are left."""
-    sums = np.zeros(width)
-    for row in range(len(counts)):
-        for at in range(bounds[row], bounds[row + 1]):
-            sums[items[at]] += counts[row]
-    start, kept = bounds[0], 0
-    for row in range(len(counts)):
-        for at in range(start, bounds[row + 1]):
-            if sums[items[at]] >= least:
-                items[kept] = items[at]
-                kept += 1
-        start, bounds[row + 1] = bounds[row + 1], kept
-    return kept
+    stack = np.empty((len(bounds) + (longest - 1) * len(items), 3), np.uint32)
+    np.stack([np.arange(len(weights)), bounds[:-1], bounds[1:]], 1, stack[: len(weights)], casting="unsafe")
+    work = (np.zeros((width, _MEASURES + 1)), *np.zeros((2, width), np.uint32))
+    pending = np.zeros((longest * width + 1, 4), np.int64)
+    data = (items.view(np.uint32), weights, rows.family.astype(np.int32))
+    found = _grow(*data, float(least), longest, keys, numbers, trie, totals, stack, pending, *work)
+    return trie[:found], totals[:found, :measures]
 
 
 @kernel
 def _grow(
-    bounds: Any, items: Any, weights: Any, family: Any, least: float, longest: int,
-    trie: Any, totals: Any, stack: Any, pending: Any, sums: Any, notes: Any,
+    items: Any, weights: Any, family: Any, least: float, longest: int, keys: Any, numbers: Any,
+    trie: Any, totals: Any, stack: Any, pending: Any, sums: Any, met: Any, slots: Any,
 ) -> int:  # fmt: skip
     """Returns how many patterns there are, or 0 if they outgrow the trie or take too long.
 
-    `stack` holds where patterns occur: the row, and the place after their last item. `pending` holds the
-    patterns yet to grow: each with its part of the stack, and where the free part starts. For each item,
-    `notes` has its occurrences and the next place for one, and a list of the items that were met.
+    Given an index of `keys` and `numbers`, it seeks those patterns alone, and the trie notes their numbers.
+    `stack` holds where patterns occur: the row, the place after their last item, and the row's end.
+    `pending` holds the patterns yet to grow: each with its part of the stack, and where the free part
+    starts. For each item that is `met` after a pattern, `sums` has the measures and the occurrences, and
+    `slots` the next place for one. Unsigned indices spare the test for negative ones.
     """
     count, waiting, steps = 1, 1, 0
-    pending[0, 2] = pending[0, 3] = len(bounds) - 1
+    pending[0, 2] = pending[0, 3] = len(weights)
     while waiting:
         waiting -= 1
         pattern, start, stop, free = (
@@ -137,48 +140,55 @@ def _grow(
             pending[waiting, 2],
             pending[waiting, 3],
         )
-        own, size, met = family[trie[pattern, 1]] if pattern else -1, trie[pattern, 2] + 1, 0
+        own, size, distinct = family[trie[pattern, 1]] if pattern else -1, trie[pattern, 2] + 1, 0
         for at in range(start, stop):
-            row = stack[at, 0]
-            steps += bounds[row + 1] - stack[at, 1]
-            for place in range(stack[at, 1], bounds[row + 1]):
+            row, after, end = stack[at, 0], stack[at, 1], stack[at, 2]
+            first, second, third = weights[row, 0], weights[row, 1], weights[row, 2]
+            steps += int(end) - int(after)
+            for place in range(after, end):
                 item = items[place]
-                if notes[item, 0] == 0:
-                    notes[met, 2] = item
-                    met += 1
-                notes[item, 0] += 1
-                for measure in range(weights.shape[1]):
-                    sums[item, measure] += weights[row, measure]
-        first = waiting
-        for place in range(met):
-            item = notes[place, 2]
-            notes[item, 1] = -1
-            if sums[item, 0] >= least and family[item] != own:
-                if count == len(trie) or steps > _MOST_STEPS:
-                    return 0
+                if sums[item, 3] == 0:
+                    met[distinct] = item
+                    distinct += 1
+                sums[item, 0] += first
+                sums[item, 1] += second
+                sums[item, 2] += third
+                sums[item, 3] += 1
+        children = waiting
+        for index in range(distinct):
+            item = met[index]
+            slots[item] = 0
+            is_wanted = sums[item, 0] >= least and family[item] != own
+            if len(keys):
+                key = np.int64(trie[pattern, 3]) << 32 | np.int64(item)
+                low, high = 0, len(keys) - 1
+                while low < high:
+                    middle = (low + high) // 2
+                    if keys[middle] < key:
+                        low = middle + 1
+                    else:
+                        high = middle
+                is_wanted, trie[count, 3] = keys[low] == key, numbers[low]
+            elif is_wanted and (count == len(trie) or steps > _MOST_STEPS):
+                return 0
+            if is_wanted:
                 trie[count, 0], trie[count, 1], trie[count, 2] = pattern, item, size
-                for measure in range(weights.shape[1]):
+                for measure in range(_MEASURES):
                     totals[count, measure] = sums[item, measure]
                 if size < longest:
-                    pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = (
-                        count,
-                        free,
-                        free + notes[item, 0],
-                    )
-                    notes[item, 1] = free
-                    free += notes[item, 0]
+                    slots[item], pending[waiting, 0], pending[waiting, 1] = free, count, free
+                    free += int(sums[item, 3])
+                    pending[waiting, 2] = free
                     waiting += 1
                 count += 1
-            notes[item, 0] = 0
-            for measure in range(weights.shape[1]):
-                sums[item, measure] = 0.0
-        for child in range(first, waiting):
+            sums[item, 0] = sums[item, 1] = sums[item, 2] = sums[item, 3] = 0.0
+        for child in range(children, waiting):
             pending[child, 3] = free
-        for at in range(start, stop if waiting > first else start):
-            row = stack[at, 0]
-            for place in range(stack[at, 1], bounds[row + 1]):
-                to = notes[items[place], 1]
-                if to >= 0:
-                    stack[to, 0], stack[to, 1] = row, place + 1
-                    notes[items[place], 1] = to + 1
+        for at in range(start, stop if waiting > children else start):
+            row, after, end = stack[at, 0], stack[at, 1], stack[at, 2]
+            for place in range(after, end):
+                slot = slots[items[place]]
+                if slot:
+                    stack[slot, 0], stack[slot, 1], stack[slot, 2] = row, place + 1, end
+                    slots[items[place]] = slot + 1
     return count

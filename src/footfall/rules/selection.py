@@ -1,6 +1,7 @@
 """From frequent patterns to rules, and from those to the ones worth reading."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,8 +53,9 @@ class Candidates:
 
 def candidates(patterns: Patterns, is_ordered: bool, least_confidence: float) -> Iterator[Candidates]:
     """Each item of an itemset can be the consequent, but only the last of a sequence."""
+    is_frequent = patterns.totals[:, COUNT] >= patterns.least
     for size in range(2, int(patterns.size.max()) + 1):
-        items = patterns.items(np.flatnonzero(patterns.size == size), size)
+        items = patterns.items(np.flatnonzero(is_frequent & (patterns.size == size)), size)
         for place in range(size - 1 if is_ordered else 0, size):
             found = Candidates(patterns, is_ordered, np.delete(items, place, axis=1), items[:, place])
             both, given = (found.totals(found.antecedent, it)[:, COUNT] for it in (True, False))
@@ -134,3 +136,20 @@ def rules_of(
         Rule(tuple(items), *rest)
         for items, *rest in zip(*(it.tolist() for it in (found.antecedent[kept], *figures)), strict=True)
     ]
+
+
+def repeats_last(rules: Sequence[Rule], twins: Iterable[tuple[int, int]]) -> list[tuple[Rule, int | None]]:
+    """A rule repeats an earlier one that has the same items, on whichever side, or a twin in place of one."""
+    twins_of = defaultdict(list)
+    for item, twin in twins:
+        twins_of[item].append(twin)
+    said, firsts, repeats = dict[frozenset[int], int](), list[Rule](), list[tuple[Rule, int | None]]()
+    for rule in rules:
+        items = frozenset((*rule.antecedent, rule.consequent))
+        forms = [items, *(items ^ {item, twin} for item in items for twin in twins_of[item])]
+        if places := [said[it] for it in forms if it in said]:
+            repeats.append((rule, said.setdefault(items, min(places))))
+        else:
+            said[items] = len(firsts)
+            firsts.append(rule)
+    return [(it, None) for it in firsts] + repeats

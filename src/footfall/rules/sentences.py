@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from footfall.rules.selection import Rule
+from footfall.terminal import percent
 
 # What stands after "Of the requests", and what then is said of them.
 _PHRASES = {
@@ -22,13 +23,11 @@ _PHRASES = {
 _BEGINNINGS = {
     "search": "with a search",
     "social": "on social media",
+    "mail": "in a mail",
+    "assistant": "with an AI assistant",
     "link": "on another site",
     "direct": "with no referrer",
 }
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.1 else f"{share:.1%}" if share >= 0.001 else f"{share:.2%}"
 
 
 def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]]) -> str:
@@ -40,8 +39,8 @@ def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]]) -> str:
         phrase(it, 0) for it in sorted(rule.antecedent, key=lambda it: items[it][0] not in ("path", "folder"))
     )
     return (
-        f"Of the requests {given}, {_percent(rule.confidence)} {phrase(rule.consequent, 1)}, "
-        f"against {_percent(rule.base_rate)} of all requests."
+        f"Of the requests {given}, {percent(rule.confidence)} {phrase(rule.consequent, 1)}, "
+        f"against {percent(rule.base_rate)} of all requests."
     )
 
 
@@ -49,6 +48,6 @@ def page_sentence(rule: Rule, items: Sequence[tuple[str, str]], is_ordered: bool
     link, verb = (" and then ", "go on to") if is_ordered else (" and ", "also see")
     given = link.join(items[it][1] for it in rule.antecedent)
     return (
-        f"Of the visits that see {given}, {_percent(rule.confidence)} {verb} {items[rule.consequent][1]}, "
-        f"which {_percent(rule.base_rate)} of all visits see."
+        f"Of the visits that see {given}, {percent(rule.confidence)} {verb} {items[rule.consequent][1]}, "
+        f"which {percent(rule.base_rate)} of all visits see."
     )

@@ -20,7 +20,7 @@ from footfall.topics import boilerplate, corpus, links, placing
 from footfall.topics.corpus import Batch, Page
 from footfall.topics.fetched import OUTCOMES
 from footfall.topics.fitting import Topics, find_topics
-from footfall.visits.people import People
+from footfall.visits.sample import People
 from footfall.visits.secrets import masked_names
 
 FITTED_PAGES, _FITTED_CHARACTERS = 10_000, 30_000_000
@@ -92,9 +92,12 @@ def build_topics(store: Store, people: People, job: Job) -> Stage:
 
 def _public_pages(people: People) -> dict[str, int]:
     """The url_id of each page that is no private link, the most viewed first. Ties favour no folder."""
-    urls, views = people.urls.to_pylist(), np.bincount(people.pages, minlength=len(people.urls))
-    order = np.lexsort((np.array([zlib.crc32(it.encode()) for it in urls]), -views))
-    is_public, url_ids = mask(pc.equal(people.urls, people.safe_urls)), people.url_ids.tolist()
+    urls = people.urls.to_pylist()
+    order = np.lexsort((np.array([zlib.crc32(it.encode()) for it in urls]), -people.views))
+    is_public, url_ids = (
+        mask(pc.equal(people.urls, people.safe_urls)) & (people.url_ids > 0),
+        people.url_ids.tolist(),
+    )
     return {urls[it]: url_ids[it] for it in order[is_public[order]].tolist()}
 
 
@@ -124,9 +127,10 @@ def _fitted_pages(data: Data, batches: Sequence[Batch], urls: Sequence[str], job
 
 def _coverage(pages: pa.Table, people: People) -> tuple[pa.Table, dict[str, Any]]:
     """The rows of `pages` for viewed pages that were never asked for, and how much of the site has text."""
-    views = np.bincount(people.url_ids[people.pages])
     pages = pages.filter(pages["url_id"].is_valid())
-    left = np.setdiff1d(np.flatnonzero(views), pages["url_id"]).astype(np.int32)
+    left = np.setdiff1d(np.flatnonzero(people.page_of >= 0), pages["url_id"], assume_unique=True).astype(
+        np.int32
+    )
     is_private = np.isin(left, people.url_ids[mask(pc.not_equal(people.urls, people.safe_urls))])
     blank = from_codes(np.zeros(len(left), np.int32), [""])
     outcome = from_codes(is_private.astype(np.int32), ["not tried", "unsafe"])
@@ -136,7 +140,7 @@ def _coverage(pages: pa.Table, people: People) -> tuple[pa.Table, dict[str, Any]
     read = pages.filter(pc.field("outcome") == "read")["url_id"].to_numpy()
     return unread, {
         "outcomes": dict(counts.most_common()),
-        "coverage": float(views[read].sum() / max(1, views.sum())),
+        "coverage": float(people.views[people.page_of[read]].sum() / max(1, people.views.sum())),
     }
 
 

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import urljoin, urlsplit
@@ -23,6 +23,8 @@ from footfall.topics.text import read_document
 
 _MOST_LIVE, _MOST_IN_FOLDER = 2000, 100_000
 _LIVE_BATCH, BATCH = 50, 250
+WORTH_PROCESSES = 8000  # pages; each process takes half a second to start
+_BYTES_PER_PROCESS = 400 << 20
 _PAGE = pa.schema(
     {
         **dict.fromkeys(("url", "outcome", "title", "text", "language", "validator", "base"), pa.string()),
@@ -85,9 +87,10 @@ class Reader:
             *self._tasks(sorted(self.cached.keys() & rest), None, BATCH),
         ]
         batches = list[Batch]()
-        for batch in (map if is_live else self.job.spread)(_read_batch, tasks):
-            batches.append(batch)
-            self.job.progress.reach(len(batches) / len(tasks))
+        with _in_processes(self.job, not is_live and len(fetched) >= WORTH_PROCESSES) as job:
+            for batch in (map if is_live else job.spread)(_read_batch, tasks):
+                batches.append(batch)
+                job.progress.reach(len(batches) / len(tasks))
         return batches
 
     def carry_over(self) -> list[str]:
@@ -117,6 +120,22 @@ def reading(data: Data, cache: Sequence[str], hosts: Sequence[str], job: Job) ->
             yield (reader := Reader(data, job, cached, live, most or _MOST_LIVE))
         if live.stopped:
             reader.warnings.append(f"Stopped fetching from the site, because {live.stopped}.")
+
+
+@contextmanager
+def _in_processes(job: Job, is_wanted: bool) -> Iterator[Job]:
+    """Parsing mostly holds the interpreter's lock. loky's workers never run the user's script again."""
+    count = min(job.settings.thread_count, job.settings.memory_limit // _BYTES_PER_PROCESS)
+    if job.executor or not is_wanted or count < 2:
+        yield job
+        return
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(count)
+    try:
+        yield replace(job, executor=pool)
+    finally:
+        pool.shutdown(kill_workers=True)
 
 
 @dataclass(frozen=True)

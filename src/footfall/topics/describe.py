@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from footfall.columns import Ints
 from footfall.topics.corpus import Page
-from footfall.topics.terms import STOP_WORDS, is_spaceless
+from footfall.topics.terms import is_spaceless
 from footfall.vectors import members
 
 _KEY_WORDS = 40
@@ -28,7 +29,7 @@ class Description:
 
 
 def describe(
-    pages: Sequence[Page], vectors: sparse.csr_array, words: Sequence[str], labels: Ints
+    pages: Sequence[Page], vectors: sparse.csr_array, words: pa.Array, labels: Ints
 ) -> list[Description]:
     """`vectors` are the pages' TF-IDF weights for the words."""
     sizes = np.bincount(labels)
@@ -38,11 +39,9 @@ def describe(
     scores = means * means / np.maximum(means + 2 * others, 1e-12)
     found: list[Description] = []
     for topic, score in enumerate(scores):
-        weight = {
-            words[it]: float(score[it])
-            for it in np.argsort(-score, kind="stable")[:_KEY_WORDS]
-            if score[it] > 0
-        }
+        keys = np.flatnonzero(score >= max(np.sort(score)[-_KEY_WORDS:][0], 1e-30))
+        keys = keys[np.argsort(-score[keys], kind="stable")[:_KEY_WORDS]]
+        weight = dict(zip(words.take(keys).to_pylist(), score[keys].tolist(), strict=True))
         rows = np.flatnonzero(labels == topic)
         typical = rows[np.argsort(-(vectors[rows] @ means[topic]), kind="stable")[:_SEARCHED]].tolist()
         sentences = [_SENTENCE.split(pages[it].text[:2000]) for it in typical]
@@ -64,15 +63,9 @@ def _phrases(weight: dict[str, float], pages: Sequence[Sequence[str]]) -> list[s
     """The key words, each with the neighbour that it mostly comes with."""
     text = "\n".join(sentence for sentences in pages for sentence in sentences).lower()
     tokens = re.findall(r"\w+|[^\w ]", text)
-    singles, pairs = (
-        Counter(tokens),
-        Counter(it for it in pairwise(tokens) if it[0] in weight or it[1] in weight),
-    )
-    usual = [
-        (pair, n)
-        for pair, n in pairs.most_common(300)
-        if n >= 3 and all(len(it) > 2 and it not in STOP_WORDS for it in pair)
-    ]
+    singles = Counter([it for it in tokens if it in weight])
+    pairs = Counter([it for it in pairwise(tokens) if it[0] in weight and it[1] in weight and it[0] != it[1]])
+    usual = [(pair, n) for pair, n in pairs.most_common() if n >= 3 and min(map(len, pair)) > 2]
     phrases: list[str] = []
     for word in weight:
         if word[0].isdigit() or (len(word) < 3 and word.isascii()):  # numbers, units and abbreviations
@@ -81,8 +74,7 @@ def _phrases(weight: dict[str, float], pages: Sequence[Sequence[str]]) -> list[s
             break
         if any(word in it.split() or (is_spaceless(word) and word in it) for it in phrases):
             continue
-        partners = (it for it, n in usual if word in it and it[0] != it[1] and n >= 0.5 * singles[word])
-        pair = next((it for it in partners if it[0] in weight and it[1] in weight), None)
+        pair = next((it for it, n in usual if word in it and n >= 0.5 * singles[word]), None)
         phrases.append(" ".join(pair) if pair else _grown(word, text) if is_spaceless(word) else word)
     return list(dict.fromkeys(phrases))
 

@@ -27,6 +27,7 @@ OUTCOMES = {
     "unsupported": "it is not HTML, text, Markdown, PDF or Word",
     "unsafe": "it looks like an action, a search or a private link",
     "forbidden": "robots.txt forbids it",
+    "refused": "it needs a login, or the site refused it",
     "elsewhere": "it is on another host, or redirects there",
     "too large": "it is over 20 MiB",
     "failed": "it could not be fetched or opened",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from footfall.columns import Floats, Ints
@@ -22,12 +23,12 @@ _LEAST_PAGES = 4
 @dataclass(frozen=True)
 class Centres:
     language: str
-    stems: list[str]
+    stems: pa.Array
     rarity: Floats  # of each stem
     directions: Floats  # stems × topics
 
     def nearest(self, pages: Sequence[Page]) -> Ints:
-        counts = terms.known_stems(terms.words(_chunks(pages)), self.stems, self.language)
+        counts = terms.stems(terms.words(_chunks(pages)), self.language, self.stems).matrix
         likeness = clusters.weighted(counts, self.rarity) @ self.directions
         return np.where(likeness.any(axis=1), likeness.argmax(axis=1), NO_TOPIC)
 
@@ -71,7 +72,7 @@ def find_topics(pages: Sequence[Page], job: Job) -> Topics | None:
     labels = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
     group_of, every = clusters.broader(points, labels), np.full(len(pages), NO_TOPIC)
     every[rows] = labels
-    shown, names = [pages[it] for it in rows.tolist()], [stems.terms[it] for it in kept]
+    shown, names = [pages[it] for it in rows.tolist()], stems.terms.take(kept)
     topics, groups = (describe(shown, vectors, names, it) for it in (labels, group_of[labels]))
     directions = unit((members(labels, len(topics)) @ vectors).toarray()).T
     return Topics(every, topics, group_of, groups, Centres(language, names, rarity, directions), comparison)

@@ -22,6 +22,8 @@ PAGE_SECONDS = 30
 _LONGEST_PAUSE = 60
 _REDIRECTS = 5
 _FAILURES_IN_A_ROW = 10
+_BY_STATUS = {401: "refused", 403: "refused", 404: "missing", 410: "missing"}
+_LOGIN = re.compile(r"(?i)\b((user)?log[-_]?[io]n|sign[-_]?in|sso|o?auth(orize)?|shibboleth|cas)\b")
 _VERBS = (
     r"log[-_]?(out|off)|sign[-_]?(out|off)|(un)?subscribe|delete|destroy|remove|cancel|confirm|activate|verify"
     r"|approve|vote|purge|reset|checkout|cart|basket|buy|add[-_]?to[-_]?\w+|(remove|delete)[-_]item"
@@ -105,7 +107,9 @@ class Site:
         if status != 200:
             if 300 <= status < 400 and "location" in response.headers:
                 return Fetched(self._refusal(response.url.join(response.headers["location"])) or "failed")
-            return Fetched("missing" if status in (404, 410) else "failed")
+            return Fetched(_BY_STATUS.get(status, "failed"))
+        if response.url.path.rstrip("/") != url.path.rstrip("/") and _LOGIN.search(response.url.path):
+            return Fetched("refused")
         if (kind := _kind(response)) is None or body is None:
             return Fetched("too large" if kind else "unsupported")
         known = (("etag", "If-None-Match"), ("last-modified", "If-Modified-Since"))

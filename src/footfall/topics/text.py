@@ -17,10 +17,11 @@ MAX_CHARACTERS = 100_000  # enough to tell what any document is about
 _PDF_PAGES = 50
 _PDFIUM = threading.Lock()  # it must not run in two threads at once
 _NEVER_TEXT = "script style noscript template svg iframe select button dialog nav rt"
-_INLINE = (
-    "a, abbr, b, bdi, cite, code, del, dfn, em, font, i, ins, kbd, mark, q, s, samp, small, span, strong, "
-    "sub, sup, time, tt, u, var, wbr"
+_INLINE = frozenset(
+    """a abbr b bdi cite code del dfn em font i ins kbd mark q s samp small span strong sub sup time tt
+    u var wbr""".split()  # noqa: SIM905
 )
+_ABOUT = "title, base[href], meta[name=robots i]"
 _LINK = "a[href]:not([rel~=nofollow i])"
 _MOST_LINKS = 5000
 _AROUND = (
@@ -61,19 +62,17 @@ def read_document(fetched: Fetched) -> Document | None:
 
 def _tidy(text: str) -> str:
     """One line for each block, with ligatures spelled out and soft hyphens gone."""
-
-    def tidy(block: str) -> str:
-        block = block if block.isascii() else unicodedata.normalize("NFKC", block).replace("\xad", "")
-        return block.strip() if "  " not in block and block.isprintable() else " ".join(block.split())
-
-    return "\n".join(filter(None, map(tidy, text[: 3 * MAX_CHARACTERS].split(_BREAK))))[:MAX_CHARACTERS]
+    blocks = [it for it in text[: 3 * MAX_CHARACTERS].split(_BREAK) if not it.isspace()]
+    blocks = [it if it.isascii() else unicodedata.normalize("NFKC", it).replace("\xad", "") for it in blocks]
+    lines = [it.strip() if "  " not in it and it.isprintable() else " ".join(it.split()) for it in blocks]
+    return "\n".join(filter(None, lines))[:MAX_CHARACTERS]
 
 
 def _html(page: LexborHTMLParser) -> Document:
     title = base = ""
     language = ((page.root and page.root.attributes.get("lang")) or "").lower().partition("-")[0]
     noindex = False
-    for node in reversed(page.css("title, base[href], meta[name=robots i]")):
+    for node in reversed(page.css(_ABOUT)):
         if node.tag == "title":
             title = _tidy(node.text())
         elif node.tag == "base":
@@ -90,11 +89,11 @@ def _html(page: LexborHTMLParser) -> Document:
             node.decompose()
     heading = main.css_first("h1")
     title = (_tidy(heading.text()).rstrip("¶# ") if heading else "") or title
-    for node in main.css(_INLINE):
-        if node.mem_id in anchors:
-            links[anchors[node.mem_id]] = True
-        if node.mem_id != main.mem_id:
-            node.unwrap()
+    inline = {it.mem_id: it for it in main.traverse() if it.tag in _INLINE}
+    links |= dict.fromkeys([anchors[it] for it in inline.keys() & anchors.keys()], True)
+    inline.pop(main.mem_id, None)
+    for node in inline.values():
+        node.unwrap()
     main.merge_text_nodes()
     return Document(title[:200], _tidy(main.text(separator=_BREAK)), language, links, base, noindex)
 

@@ -8,21 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, codes, compact, encode, numbers
+from footfall.columns import Ints, numbers
 from footfall.store.data import Data
 from footfall.store.manifest import Stretch
 from footfall.store.writer import Store
-
-
-@dataclass(frozen=True)
-class People:
-    session_ids: Ints
-    clients: Ints  # a code for each session's
-    bounds: Ints  # where each session's views start, and the last one's end
-    pages: Ints  # of each view, as a place among the pages that people saw
-    url_ids: Ints  # of each of those pages
-    urls: pa.Array
-    safe_urls: pa.Array
 
 
 @dataclass(frozen=True)
@@ -78,23 +67,3 @@ def urls_of(store: Store, url_ids: Ints | None = None) -> pa.Table:
         safe = pc.if_else(np.isin(table["url_id"], public), url, pc.coalesce(masked, url))
         found.append(pa.table({"url_id": table["url_id"], "url": url, "safe_url": safe}))
     return pa.concat_tables(found).combine_chunks()
-
-
-def people_of(store: Store) -> People:
-    if not (parts := parts_of(store)):
-        none, texts = np.zeros(0, np.int32), pa.array([], pa.string())
-        return People(none, none, np.zeros(1, int), none, none, texts, texts)
-    read = [it.read(["session_id", "client", "views"], ["url_id"]) for it in parts]
-    sessions, views = map(pa.concat_tables, zip(*read, strict=True))
-    url_ids = views["url_id"].to_numpy()
-    is_seen = np.bincount(url_ids) > 0
-    urls = urls_of(store, np.flatnonzero(is_seen))
-    return People(
-        session_ids=sessions["session_id"].to_numpy(),
-        clients=codes(compact(encode(sessions["client"]))),
-        bounds=np.concatenate([[0], sessions["views"].to_numpy().cumsum()]),
-        pages=(is_seen.cumsum(dtype=np.int32) - 1)[url_ids],
-        url_ids=urls["url_id"].to_numpy(),
-        urls=urls["url"].combine_chunks(),
-        safe_urls=urls["safe_url"].combine_chunks(),
-    )

@@ -3,7 +3,6 @@
 Which sessions are drawn follows from their content, so no seed or order of work decides it.
 """
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,24 +18,26 @@ from footfall.columns import (
     compact,
     compacted,
     encode,
+    fingerprints,
     from_codes,
     join,
     mask,
+    numbers,
     partition,
-    spread,
     take_runs,
     totals,
 )
-from footfall.job import Job
+from footfall.job import RESIDENT_BYTES, Job
 from footfall.store.writer import Store
-from footfall.visits.people import Part, parts_of
+from footfall.visits.people import Part, parts_of, urls_of
 
 MOST_VIEWS = 2_500_000
 MOST_PAGES = 125_000
 LONGEST_SESSION = 2000  # of a longer one, the sample has the start
 STAND_IN = "/*"  # ends the name of what stands for a folder's rare pages
-_BYTES_PER_VIEW = 800
-_LEAST_FOLDER = 1 / 2000  # of all views
+PART_BYTES = 250 << 20  # that a task needs for one part
+_BYTES_PER_VIEW = 650
+LEAST_FOLDER = 1 / 2000  # of all views
 _DEEPEST_FOLDER = 6
 _SLICE = 250_000
 
@@ -81,13 +82,14 @@ def people_of(store: Store, job: Job) -> People:
         none, texts = np.zeros(0, np.int32), pa.array([], pa.string())
         return People(none, none, none, np.zeros(1, int), none, none, texts, texts, none, np.zeros(0), [])
     views, size = np.zeros(0, np.int64), 0
-    for url_ids, counts, kept in job.spread(_survey, parts):
+    for url_ids, counts, kept in job.spread(_survey, parts, PART_BYTES):
         views = np.pad(views, (0, max(0, url_ids.max(initial=0) + 1 - len(views))))
         views[url_ids] += counts
         size += kept
-    named, page_of = _pages(_urls(store), views, job)
-    share = min(MOST_VIEWS, job.settings.memory_limit / _BYTES_PER_VIEW) / max(1, size)
-    masks, tables, url_ids = zip(*job.spread(_draw, ((it, share) for it in parts)), strict=True)
+    named, page_of = _pages(urls_of(store), views, job)
+    room = (job.settings.memory_limit - RESIDENT_BYTES) / _BYTES_PER_VIEW
+    share = float(np.clip(room, MOST_VIEWS / 10, MOST_VIEWS)) / max(1, size)
+    masks, tables, url_ids = zip(*job.spread(_draw, ((it, share) for it in parts), PART_BYTES), strict=True)
 
     sessions = pa.concat_tables(tables)
     order = np.lexsort([sessions[it].to_numpy() for it in ("session_id", "started")])
@@ -98,7 +100,7 @@ def people_of(store: Store, job: Job) -> People:
     bounds, pages = take_runs(bounds, page_of[np.concatenate(url_ids)], order)
     return People(
         session_ids=sessions["session_id"].to_numpy()[order],
-        started=sessions["started"].cast(pa.int64()).to_numpy()[order],
+        started=numbers(sessions["started"])[order],
         clients=codes(encode(sessions["client"]))[order],
         bounds=bounds,
         pages=pages,
@@ -109,12 +111,6 @@ def people_of(store: Store, job: Job) -> People:
         views=totals(page_of + 1, views, len(named) + 1)[1:],
         draws=[Draw(*it) for it in zip(parts, masks, places_by_part, strict=True)],
     )
-
-
-def _urls(store: Store) -> pa.Table:
-    urls = store.data.read_all(store.manifest.tables()["urls"])
-    url, masked = (urls[it].cast(pa.string()) for it in ("url", "masked_url"))
-    return pa.table({"url_id": urls["url_id"], "url": url, "safe_url": pc.coalesce(masked, url)})
 
 
 def _survey(part: Part) -> tuple[Ints, Ints, int]:
@@ -128,19 +124,12 @@ def _survey(part: Part) -> tuple[Ints, Ints, int]:
 def _draw(task: tuple[Part, float]) -> tuple[Mask, pa.Table, Ints]:
     part, share = task
     sessions, views = part.read(["session_id", "client", "started", "views"], ["url_id"])
-    is_drawn = _lots(sessions) < share if share < 1 else np.ones(len(sessions), bool)
+    is_drawn = np.ones(len(sessions), bool)
+    if share < 1:
+        lots = fingerprints(encode(sessions["client"]), sessions["started"])
+        is_drawn = lots.view(np.uint64) / 2.0**64 < share
     sessions, views = _cut(sessions, views, is_drawn)
     return is_drawn, compacted(sessions), views["url_id"].to_numpy()
-
-
-def _lots(sessions: pa.Table) -> Floats:
-    """For each session a number from 0 to 1, which looks random and follows from its client and start."""
-    client = encode(sessions["client"])
-    marks = np.array([zlib.crc32(it.encode()) for it in client.dictionary.to_pylist()], np.uint64)
-    lots = spread(client, marks << 32, 0) + sessions["started"].to_numpy().view(np.uint64)
-    for _ in range(3):
-        lots = (lots ^ lots >> 32) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(lots / 2.0**64)
 
 
 def _cut(sessions: pa.Table, views: pa.Table, is_drawn: Mask) -> tuple[pa.Table, pa.Table]:
@@ -186,7 +175,7 @@ def stand_ins(urls: pa.Array, names: pa.Array) -> Ints:
 
 def _busy_folders(urls: pa.Array) -> pa.Array:
     counts = pc.value_counts(pa.concat_arrays([folders for _, folders in _folders(urls)]))
-    busy = counts.field("values").filter(counts.field("counts").to_numpy() >= _LEAST_FOLDER * len(urls))
+    busy = counts.field("values").filter(counts.field("counts").to_numpy() >= LEAST_FOLDER * len(urls))
     return pc.unique(pa.concat_arrays([pa.array([STAND_IN]), busy]))
 
 

@@ -1,0 +1,77 @@
+"""Logs with more sessions or pages than the models are fitted on."""
+
+import random
+
+import pytest
+from helpers import column, rows, visit_lines
+from loky import ProcessPoolExecutor
+from sklearn.metrics import adjusted_rand_score
+
+import footfall
+from footfall.topics import corpus
+from footfall.visits import sample
+
+LABELS = "select coalesce(profile_id, 0) from sessions where robot is null order by session_id"
+TABLES = ["profiles", "memberships", "rules", "rule_counts", "topics", "pages", "site_pages", "links"]
+
+
+@pytest.mark.parametrize("method", ["auto", "fcmdd"])
+def test_sessions_outside_the_sample_get_their_profiles(method, demo_logs, demo, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_VIEWS", 6000)
+    result = footfall.mine(demo_logs, method=method, rules="none", report=None)
+    visits = column(
+        result,
+        "select list(url) from sessions join session_urls using (session_id) join urls using (url_id) where robot is null group by session_id order by session_id",
+    )
+    labels = column(result, LABELS)
+    assert sum(
+        (it or 0) == label for it, label in zip(result.assign(visits).labels, labels, strict=True)
+    ) > 0.95 * len(labels)
+    assert method != "auto" or adjusted_rand_score(labels, column(demo, LABELS)) > 0.7
+
+
+def test_rules_are_counted_on_all_sessions(demo_logs, monkeypatch):
+    def found():
+        result = footfall.mine(demo_logs, rules="plain", min_support=0.03, min_confidence=0.1, report=None)
+        return set(
+            rows(
+                result,
+                "select kind, antecedent::text, consequent, count, support, confidence, lift from rules",
+            )
+        )
+
+    expected = found()
+    monkeypatch.setattr(sample, "MOST_VIEWS", 8000)
+    monkeypatch.setattr(sample, "LONGEST_SESSION", 15)
+    assert {it[0] for it in expected} == {"attribute", "pages", "sequence"}
+    assert found() == expected
+
+
+def test_rare_pages_count_for_their_folder(mine, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_PAGES", 10)
+    monkeypatch.setattr(sample, "LEAST_FOLDER", 0.01)
+    chance, folders = random.Random(0), ["books", "films", "games"]
+    visits = [
+        [f"/{folders[n % 3]}/{it}" for it in ("list", *chance.sample(range(10**6), 3))] for n in range(300)
+    ]
+    result = mine(visit_lines(visits), rules="plain", min_confidence=0)
+    assert adjusted_rand_score(column(result, LABELS), [n % 3 for n in range(300)]) == 1
+    assert set(result.profiles["name"].to_pylist()) == {"Books", "Films", "Games"}
+    assert result.assign([["/books/new"]]).labels == column(result, LABELS)[:1]
+    assert column(
+        result,
+        "select count from rules where antecedent = ['path=/books'] and consequent = 'weekday=Tuesday'",
+    ) == [400]
+    assert not [it for it in column(result, "select sentence from rules") if "*" in it]
+
+
+def test_other_processes_give_the_same_tables(demo_logs, monkeypatch):
+    def tables(**options):
+        result = footfall.mine(demo_logs, site=demo_logs[0].parents[1] / "site", report=None, **options)
+        return [result.sql(f"from {it} order by all") for it in TABLES]
+
+    monkeypatch.setattr(sample, "MOST_VIEWS", 6000)
+    monkeypatch.setattr(corpus, "WORTH_PROCESSES", 100)
+    with ProcessPoolExecutor(2) as pool:
+        assert tables(executor=pool) == (here := tables(threads=2))
+    assert all(len(it) for it in here)
