@@ -28,7 +28,7 @@ def run_demo(folder: Path, sessions: int, progress: Progress, **options: Any) ->
     export_related(recommender, site / "footfall")  # so that any web server can show the site adapting
     lines = ["The index page adapts to each visitor. It offers:"]
     for seen in _VISITORS:
-        titles = (it.title for it in recommender.recommend([*seen, "/"], top=3).pages)
+        titles = (it.title for it in recommender.recommend(["/", *seen], top=3).pages)
         lines.append(f"  after {seen[-1]}: {', '.join(titles)}")
     return f"Wrote a sample site and its logs to {folder}.\n\n{result}\n\n" + "\n".join(lines)
 

@@ -6,20 +6,16 @@ import numpy as np
 
 from footfall.columns import Floats, Ints, Mask, totals
 from footfall.recommend.neighbours import NEXT, Neighbours, find_neighbours
-from footfall.recommend.traffic import Traffic
+from footfall.recommend.traffic import Timeline, Traffic
 
 TRAITS = 5
 _SMOOTHING = 200  # views' worth of the whole site, in each profile
-_FAVOURITES = 24
+FAVOURITES = 24
 
 
 class Model(NamedTuple):
     near: Neighbours
-    # For finding similar visits.
-    views: Ints
-    visit: Ints
-    seen_at: Ints  # the views of each page, in order of time
-    seen_bounds: Ints
+    timeline: Timeline
     # Profile 0 is the visits that fit none.
     sizes: Floats  # the logarithm of each profile's
     chances: Floats  # pages × profiles
@@ -32,14 +28,14 @@ class Model(NamedTuple):
 
 
 def fit(traffic: Traffic, offered: Mask) -> Model:
-    size, views, visit = traffic.page_count, traffic.views, traffic.visit_of_view()
-    seen_at, is_new = traffic.by_page()
-    seen_bounds = np.concatenate([[0], np.bincount(views, minlength=size).cumsum()])
+    size, views, (timeline, is_new) = traffic.page_count, traffic.views, traffic.timeline()
     pages, count = views[is_new], int(traffic.profiles.max(initial=0)) + 1
-    counts = totals(pages * count + traffic.profiles[visit[is_new]], size=size * count).reshape(size, count)
+    counts = totals(pages * count + traffic.profiles[timeline.visit[is_new]], size=size * count).reshape(
+        size, count
+    )
     popularity = _shares(counts.sum(axis=1))
     chances = (counts + _SMOOTHING * popularity[:, None]) / (counts.sum(axis=0) + _SMOOTHING)
-    near = find_neighbours(traffic, seen_at, seen_bounds, visit, is_new, popularity, offered)
+    near = find_neighbours(traffic, timeline, is_new, popularity, offered)
 
     # A click says more for a page that few pages lead to, and those seldom seen.
     entries = totals(views[traffic.bounds[:-1]], size=size)
@@ -47,7 +43,7 @@ def fit(traffic: Traffic, offered: Mask) -> Model:
     leads = np.flatnonzero(near.signs[:, NEXT])
     led_to, exposure = (
         near.pages[leads],
-        np.diff(seen_bounds)[np.searchsorted(near.starts, leads, "right") - 1],
+        np.diff(timeline.bounds)[np.searchsorted(near.starts, leads, "right") - 1],
     )
     traits = [
         popularity,
@@ -58,14 +54,11 @@ def fit(traffic: Traffic, offered: Mask) -> Model:
     ]
     popular = np.flatnonzero(offered)
     popular = popular[np.argsort(-popularity[popular], kind="stable")].astype(np.int32)
-    favourites = popular[np.argsort(-chances[popular].T, axis=1, kind="stable")[:, :_FAVOURITES]]
+    favourites = popular[np.argsort(-chances[popular].T, axis=1, kind="stable")[:, :FAVOURITES]]
     return Model(
         near,
-        views,
-        visit,
-        seen_at,
-        seen_bounds,
-        np.log(totals(traffic.profiles, size=count) + 1),
+        timeline,
+        np.log(totals(traffic.profiles, size=count) + 1, dtype=np.float32),
         chances.astype(np.float32),
         np.log(chances, dtype=np.float32),
         np.ascontiguousarray(favourites),

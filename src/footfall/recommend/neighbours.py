@@ -9,30 +9,29 @@ import numpy as np
 
 from footfall.columns import Floats, Ints, Mask, order_by, totals
 from footfall.compiled import kernel
-from footfall.recommend.traffic import Traffic
+from footfall.recommend.steps import best_of, slot_of, step
+from footfall.recommend.traffic import Timeline, Traffic
 
 NEXT = 0  # was opened straight after the page
 LATELY = 1  # the same, with the last few dozen views counting most
 LATER = 2  # was opened a few steps after it
-BACK = 3  # led to it, so it may link back
-EARLIER = 4  # was opened a few steps before it
-ONWARD = 5  # comes next after what comes next
-ALIKE = 6  # has the same pages before and after it
-INSTEAD = 7  # comes next after the pages that are alike
-LINKED = 8  # the page links to it
-FOLDER = 9  # its share of their common folder
-TOPIC = 10  # its share of their common topic
-NAMED = 11  # follows it closely in order of name, as chapters do
-SIGNS = 12
+BACK = 3  # was opened just before it, so it may link back
+ONWARD = 4  # comes next after what comes next
+INSTEAD = 5  # comes next after the pages that have the same pages before and after them
+LINKED = 6  # the page links to it
+FOLDER = 7  # its share of their common folder
+TOPIC = 8  # its share of their common topic
+NAMED = 9  # follows it closely in order of name, as chapters do
+SIGNS = 10
 # A rough blend, which only chooses the pages that the learned one ranks.
-ROUGH = np.array([1, 0.3, 0.25, 0.15, 0.05, 0.2, 0.03, 0.4, 0.4, 0.05, 0.15, 0.03], np.float32)
+ROUGH = np.array([1, 0.3, 0.25, 0.15, 0.2, 0.4, 0.4, 0.05, 0.15, 0.03], np.float32)
 
-_LATEST = 1000  # views of each page
-_STEPS = 5
-_BANDS = 128
-_FOLLOWED = 16  # neighbours whose own neighbours count
+WIDEST = 80  # neighbours of a page that is often seen
+_USUAL, _ROOM = 32, 300_000  # and of any other, while there is room
+_LATEST = 600  # views of each page
+_STEPS = 4
+_FOLLOWED = 12  # neighbours whose own neighbours count
 _KIN = 12  # the most viewed of a folder or topic
-_WIDEST, _USUAL, _ROOM = 96, 40, 400_000
 
 
 class Neighbours(NamedTuple):
@@ -41,34 +40,31 @@ class Neighbours(NamedTuple):
     starts: Ints
     stops: Ints
     pages: Ints
+    rough: Floats
     signs: Floats
 
 
 def find_neighbours(
-    traffic: Traffic, seen_at: Ints, seen_bounds: Ints, visit: Ints, is_new: Mask,
-    popularity: Floats, offered: Mask,
-) -> Neighbours:  # fmt: skip
-    """`seen_at` has the views of each page, between its `seen_bounds`. Only offered pages are listed."""
-    seen = np.diff(seen_bounds)
-    spare = int(np.clip(_ROOM // max(1, len(seen)), 8, _USUAL))
-    direct, found = (
-        _empty(np.minimum(2 * _STEPS * seen, np.minimum(spare + seen, _WIDEST))),
-        _empty(np.minimum(spare + seen, _WIDEST)),
-    )
-    _count(traffic.views, visit, is_new, seen_at, seen_bounds, direct)
+    traffic: Traffic, timeline: Timeline, is_new: Mask, popularity: Floats, offered: Mask
+) -> Neighbours:
+    """Only offered pages are listed. `is_new` marks the views of a page that is new to their visit."""
+    size = traffic.page_count
+    widths = np.minimum(np.clip(_ROOM // size, 8, _USUAL) + np.diff(timeline.bounds), WIDEST)
+    stops, room = widths.cumsum(), int(widths.sum())
+    found = Neighbours(
+        stops - widths, stops, np.zeros(room, np.int32), np.zeros(room, np.float32), np.zeros((room, SIGNS), np.float32)
+    )  # fmt: skip
+    work = *np.zeros((3, size + 129), np.int32), np.zeros(size + 1, np.float32)
+    moves = np.zeros((2, size, _FOLLOWED), np.int32), np.zeros((2, size, _FOLLOWED), np.float32)
+    _commonest_moves(timeline, is_new, work, *moves)
     groups = np.stack([traffic.folders, traffic.topics]).astype(np.int32)
     shares = np.stack([popularity / totals(it, popularity)[it] for it in groups]).astype(np.float32)
     shares[1, traffic.topics == 0] = 0
     kin = np.stack([_most_viewed(it, groups.max() + 1, popularity, offered) for it in groups])
-    links = traffic.link_bounds, traffic.link_targets, traffic.link_in_text
-    _widen(direct, *links, groups, shares, kin, offered, found)
+    links = traffic.link_bounds, traffic.link_targets, np.where(traffic.link_in_text, 1, 0.25)
+    signs = np.zeros((size + 1, SIGNS), np.float32)
+    _fill(timeline, is_new, moves, links, (groups, shares, kin), offered, work, signs, found)
     return found
-
-
-def _empty(widths: Ints) -> Neighbours:
-    """`stops` are limits until the runs are filled."""
-    stops, size = widths.cumsum(), int(widths.sum())
-    return Neighbours(stops - widths, stops, np.zeros(size, np.int32), np.zeros((size, SIGNS), np.float32))
 
 
 def _most_viewed(groups: Ints, count: int, popularity: Floats, offered: Mask) -> Ints:
@@ -83,150 +79,117 @@ def _most_viewed(groups: Ints, count: int, popularity: Floats, offered: Mask) ->
 
 
 @kernel
-def best_of(values: Any, count: int, best: Any) -> int:
-    """Fill `best` with the places of the largest positive values, the largest first. Returns how many."""
-    # A counting sort on the floats' leading bits leaves little for an insertion sort to do.
-    bits, starts, size = values.view(np.int32), np.zeros(_BANDS + 1, np.int32), 0
-    for at in range(count):
-        starts[_band(bits[at]) + 1] += values[at] > 0
-    for band in range(_BANDS):
-        starts[band + 1] += starts[band]
-    order = np.zeros(starts[_BANDS] + 1, np.int32)
-    for at in range(count):
-        if values[at] > 0:
-            order[starts[_band(bits[at])]] = at
-            starts[_band(bits[at])] += 1
-    for rank in range(len(order) - 1 if len(best) else 0):
-        at, place = order[rank], size
-        if size < len(best):
-            size += 1
-        elif values[at] > values[best[size - 1]]:
-            place -= 1
-        else:
-            continue
-        while place > 0 and values[best[place - 1]] < values[at]:
-            best[place] = best[place - 1]
-            place -= 1
-        best[place] = at
-    return size
+def _commonest_moves(timeline: Any, is_new: Any, work: Any, pages: Any, shares: Any) -> None:
+    """Row 0 is of moves from each page, and row 1 of moves to it."""
+    (views, visit, order, bounds), (slots, met, best, counts) = timeline, work
+    for way in range(2):
+        for page in range(len(bounds) - 1):
+            total = 1.0
+            for place in range(max(bounds[page], bounds[page + 1] - _LATEST), bounds[page + 1]):
+                at = order[place]
+                other = at + 1 - 2 * way
+                if 0 <= other < len(views) and visit[other] == visit[at] and (way or is_new[other]):
+                    counts[slot_of(views[other], slots, met)] += 1 / _LATEST
+                    total += 1
+            for rank in range(best_of(counts, met[0] + 1, best, _FOLLOWED)):
+                pages[way, page, rank] = met[best[rank]]
+                shares[way, page, rank] = counts[best[rank]] * _LATEST / total
+            for slot in range(1, met[0] + 1):
+                slots[met[slot]], counts[slot] = 0, 0
+            met[0] = 0
 
 
 @kernel
-def _band(bits: int) -> int:
-    return min(max((0x3F800000 - bits) >> 20, 0), _BANDS - 1)
-
-
-@kernel
-def slot_of(page: int, slots: Any, pages: Any) -> int:
-    """The page's place among those that were met, from 1. `pages[0]` counts them."""
-    if slots[page] == 0:
-        pages[0] += 1
-        slots[page], pages[pages[0]] = pages[0], page
-    return int(slots[page])
-
-
-@kernel
-def _keep(page: int, slots: Any, met: Any, signs: Any, rough: Any, best: Any, into: Any) -> None:
-    """Make the best of what was met the page's run, and clear the rest."""
-    count, start = met[0] + 1, into.starts[page]
-    for slot in range(1, count):
-        total = np.float32(0)
-        for sign in range(SIGNS):
-            total += ROUGH[sign] * signs[slot, sign]
-        rough[slot] = total if met[slot] != page and slots[met[slot]] > 0 else 0
-    size = best_of(rough, count, best[: into.stops[page] - start])
-    into.stops[page] = start + size
-    for rank in range(size):
-        into.pages[start + rank] = met[best[rank]]
-        for sign in range(SIGNS):
-            into.signs[start + rank, sign] = signs[best[rank], sign]
-    for slot in range(1, count):
-        slots[met[slot]] = 0
-        for sign in range(SIGNS):
-            signs[slot, sign] = 0
-    met[0] = 0
-
-
-@kernel
-def _scratch(count: int) -> tuple[Any, Any, Any, Any, Any]:
-    slots, met, best = np.zeros(count, np.int32), np.zeros(count + 1, np.int32), np.zeros(_WIDEST, np.int32)
-    return slots, met, np.zeros((count + 1, SIGNS), np.float32), np.zeros(count + 1, np.float32), best
-
-
-@kernel
-def _count(views: Any, visit: Any, is_new: Any, seen_at: Any, seen_bounds: Any, into: Any) -> None:
-    """The signs that visits show directly."""
-    slots, met, signs, rough, best = _scratch(len(into.starts))
-    for page in range(len(into.starts)):
-        sums, fresh = np.ones(EARLIER + 1, np.float32), 1.0
-        for at in seen_at[max(seen_bounds[page], seen_bounds[page + 1] - _LATEST) : seen_bounds[page + 1]][
-            ::-1
-        ]:
-            for other in range(max(at - _STEPS, 0), min(at + _STEPS + 1, len(views))):
-                step = other - at
-                if visit[other] != visit[at] or step == 0 or (step > 0 and not is_new[other]):
-                    continue
-                sign = NEXT if step == 1 else LATER if step > 0 else BACK if step == -1 else EARLIER
-                slot, weight = slot_of(views[other], slots, met), 1 / max(abs(step) - 1, 1)
-                signs[slot, sign] += weight
-                sums[sign] += weight
-                if step == 1:
-                    signs[slot, LATELY] += fresh
-                    sums[LATELY] += fresh
-                    fresh *= 0.97
-        for slot in range(1, met[0] + 1):
-            for sign in range(len(sums)):
-                signs[slot, sign] /= sums[sign]
-        _keep(page, slots, met, signs, rough, best, into)
-
-
-@kernel
-def _follow(
-    direct: Any, page: int, weight: float, by: int, sign: int, slots: Any, met: Any, signs: Any
-) -> None:
-    """Add the page's own sign `by` to `sign`."""
-    if weight > 0:
-        for at in range(direct.starts[page], min(direct.stops[page], direct.starts[page] + 32)):
-            if direct.signs[at, by] > 0:
-                signs[slot_of(direct.pages[at], slots, met), sign] += weight * direct.signs[at, by]
-
-
-@kernel
-def _widen(
-    direct: Any, link_bounds: Any, targets: Any, in_text: Any,
-    groups: Any, shares: Any, kin: Any, offered: Any, into: Any,
+def _fill(
+    timeline: Any, is_new: Any, moves: Any, links: Any, kinship: Any, offered: Any, work: Any, signs: Any, found: Any
 ) -> None:  # fmt: skip
-    """Add the signs that come by way of other pages, and those that need no visit at all."""
-    slots, met, signs, rough, best = _scratch(len(offered))
+    (slots, met, best, rough), (groups, shares, _) = work, kinship
     for page in range(len(offered)):
-        for at in range(direct.starts[page], direct.stops[page]):
-            other, own = direct.pages[at], direct.signs[at]
-            slot = slot_of(other, slots, met)
-            for sign in range(EARLIER + 1):
-                signs[slot, sign] = own[sign]
-            if at - direct.starts[page] < _FOLLOWED:
-                _follow(direct, other, own[NEXT], NEXT, ONWARD, slots, met, signs)
-                _follow(direct, other, own[NEXT], BACK, ALIKE, slots, met, signs)
-                _follow(direct, other, own[BACK], NEXT, ALIKE, slots, met, signs)
+        _by_other_pages(page, moves, work, signs)
+        _by_visits(page, timeline, is_new, slots, met, signs)
+        _by_site(page, links, kinship, slots, met, signs)
         for slot in range(1, met[0] + 1):
-            rough[slot] = signs[slot, ALIKE] if met[slot] != page else 0
-        for slot in best[: best_of(rough, met[0] + 1, best[:_FOLLOWED])]:
-            _follow(direct, met[slot], signs[slot, ALIKE], NEXT, INSTEAD, slots, met, signs)
-
-        total = 2.0
-        for at in range(link_bounds[page], link_bounds[page + 1]):
-            total += 1.0 if in_text[at] else 0.25
-        for at in range(link_bounds[page], link_bounds[page + 1]):
-            signs[slot_of(targets[at], slots, met), LINKED] = (1.0 if in_text[at] else 0.25) / total
-        for other in range(page + 1, min(page + 5, len(offered))):
-            signs[slot_of(other, slots, met), NAMED] = 0.5 / (other - page)
-        for kind in range(2):
-            for other in kin[kind, groups[kind, page]]:
-                if other >= 0:
-                    slot_of(other, slots, met)
-        for slot in range(1, met[0] + 1):
-            other = met[slot]
+            other, total = met[slot], np.float32(0)
             for kind in range(2):
                 signs[slot, FOLDER + kind] = shares[kind, other] * (groups[kind, other] == groups[kind, page])
-            slots[other] *= offered[other]
-        _keep(page, slots, met, signs, rough, best, into)
+            for sign in range(SIGNS):
+                total += ROUGH[sign] * signs[slot, sign]
+            rough[slot] = total * (offered[other] and other != page)
+        start = found.starts[page]
+        found.stops[page] = start + best_of(rough, met[0] + 1, best, found.stops[page] - start)
+        for at in range(start, found.stops[page]):
+            slot = best[at - start]
+            found.pages[at], found.rough[at] = met[slot], rough[slot]
+            for sign in range(SIGNS):
+                found.signs[at, sign] = signs[slot, sign]
+        for slot in range(1, met[0] + 1):
+            slots[met[slot]], rough[slot] = 0, 0
+            for sign in range(SIGNS):
+                signs[slot, sign] = 0
+        met[0] = 0
+
+
+@step
+def _by_other_pages(page: int, moves: Any, work: Any, signs: Any) -> None:
+    (pages, shares), (slots, met, best, alike) = moves, work
+    for way in range(2):
+        for first in range(_FOLLOWED):
+            via, share = pages[way, page, first], shares[way, page, first]
+            for second in range(_FOLLOWED if share else 0):
+                if shares[1 - way, via, second] and pages[1 - way, via, second] != page:
+                    alike[slot_of(pages[1 - way, via, second], slots, met)] += (
+                        share * shares[1 - way, via, second]
+                    )
+                if way == 0 and shares[0, via, second]:
+                    signs[slot_of(pages[0, via, second], slots, met), ONWARD] += (
+                        share * shares[0, via, second]
+                    )
+    for rank in range(best_of(alike, met[0] + 1, best, _FOLLOWED)):
+        via, share = met[best[rank]], alike[best[rank]]
+        for second in range(_FOLLOWED):
+            if shares[0, via, second]:
+                signs[slot_of(pages[0, via, second], slots, met), INSTEAD] += share * shares[0, via, second]
+
+
+@step
+def _by_visits(page: int, timeline: Any, is_new: Any, slots: Any, met: Any, signs: Any) -> None:
+    views, visit, order, bounds = timeline
+    nexts, lately, laters, backs, fresh = 1.0, 1.0, 1.0, 1.0, 1.0
+    for place in range(bounds[page + 1] - 1, max(bounds[page], bounds[page + 1] - _LATEST) - 1, -1):
+        at = order[place]
+        for other in range(max(at - 2, 0), min(at + _STEPS + 1, len(views))):
+            if visit[other] != visit[at] or other == at or (other > at and not is_new[other]):
+                continue
+            slot = slot_of(views[other], slots, met)
+            if other == at + 1:
+                signs[slot, NEXT] += 1
+                signs[slot, LATELY] += fresh
+                nexts, lately, fresh = nexts + 1, lately + fresh, fresh * 0.97
+            elif other > at:
+                signs[slot, LATER] += 1 / (other - at - 1)
+                laters += 1 / (other - at - 1)
+            else:
+                weight = 1 if other == at - 1 else 0.25
+                signs[slot, BACK] += weight
+                backs += weight
+    for slot in range(1, met[0] + 1):
+        signs[slot, NEXT] /= nexts
+        signs[slot, LATELY] /= lately
+        signs[slot, LATER] /= laters
+        signs[slot, BACK] /= backs
+
+
+@step
+def _by_site(page: int, links: Any, kinship: Any, slots: Any, met: Any, signs: Any) -> None:
+    (bounds, targets, weights), (groups, _, kin), total = links, kinship, 2.0
+    for at in range(bounds[page], bounds[page + 1]):
+        total += weights[at]
+    for at in range(bounds[page], bounds[page + 1]):
+        signs[slot_of(targets[at], slots, met), LINKED] = weights[at] / total
+    for other in range(page + 1, min(page + 5, len(bounds) - 1)):
+        signs[slot_of(other, slots, met), NAMED] = 0.5 / (other - page)
+    for kind in range(2):
+        for rank in range(_KIN):
+            other = kin[kind, groups[kind, page], rank]
+            if other >= 0:
+                slot_of(other, slots, met)

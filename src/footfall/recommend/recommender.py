@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from footfall.errors import FootfallError
 from footfall.recommend.choosing import CERTAIN, REASONS, choose
 from footfall.recommend.lookup import Lookup
 from footfall.recommend.model import fit
+from footfall.recommend.ranking import work_for
 from footfall.recommend.saved import Saved
 from footfall.settings import Settings
 from footfall.store.data import Data
@@ -58,6 +60,7 @@ class Recommender:
         self._saved, self.version, settings = _read(locate(store))
         saved, offered = self._saved, self._saved.offered
         self._model = fit(saved.traffic, offered)
+        self._work, self._lock = work_for(self._model), threading.Lock()
         self._lookup = Lookup(saved.urls, saved.hrefs, settings)
         self._host_of: list[int] = saved.traffic.hosts.tolist()
         self._hosts = {url[: url.find("/")]: it for url, it in zip(saved.urls, self._host_of, strict=True)}
@@ -105,16 +108,13 @@ class Recommender:
             places, asked = iter(self.places(chain.from_iterable(batch), host)), []
             for pages in batch:
                 asked += self._question(list(islice(places, len(pages))), host)
-            yield from choose(
-                self._model, self._saved.weights, np.array(asked, np.int32), len(batch), top
-            ).tolist()
+            yield from self._choose(asked, len(batch), top)
 
     def places(self, pages: Iterable[str], host: str | None) -> list[int]:
         return self._lookup.places(pages, host if host in self._hosts else self._busiest)
 
     def answer(self, places: list[int], top: int, host: str | None) -> Answer:
-        asked = np.array(self._question(places, host), np.int32)
-        return choose(self._model, self._saved.weights, asked, 1, top).tolist()[0]  # type: ignore[no-any-return]
+        return self._choose(self._question(places, host), 1, top)[0]
 
     def pages_json(self, answer: Answer) -> str:
         starts = self._json_starts
@@ -129,6 +129,12 @@ class Recommender:
 
     def public_hrefs(self, places: list[int]) -> list[str]:
         return list(filter(None, map(self._saved.hrefs.__getitem__, places)))
+
+    def _choose(self, asked: list[int], count: int, top: int) -> list[Answer]:
+        answers = np.zeros((count, 3 + 3 * top), np.int32)
+        with self._lock:
+            choose(self._model, self._work, self._saved.weights, np.array(asked, np.int32), answers)
+        return answers.tolist()  # type: ignore[no-any-return]
 
     def _question(self, places: list[int], host: str | None) -> list[int]:
         if host in self._hosts:

@@ -1,10 +1,18 @@
 """All that a recommender is fitted to: the latest visits, and what is known of each page."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from footfall.columns import Ints, Mask, order_by, run_starts
+
+
+class Timeline(NamedTuple):
+    views: Ints  # the page of each
+    visit: Ints  # of each view
+    order: Ints  # the views by page, and then by time
+    bounds: Ints  # where each page's start in that order
 
 
 @dataclass(frozen=True)
@@ -25,16 +33,15 @@ class Traffic:
     def page_count(self) -> int:
         return len(self.folders)
 
-    def visit_of_view(self) -> Ints:
-        return np.repeat(np.arange(len(self.profiles), dtype=np.int32), np.diff(self.bounds))
-
     def before(self, visit: int) -> "Traffic":
         """As it was when that visit had yet to come."""
         views, profiles = self.views[: self.bounds[visit]], self.profiles[:visit]
         return replace(self, bounds=self.bounds[: visit + 1], views=views, profiles=profiles)
 
-    def by_page(self) -> tuple[Ints, Mask]:
-        """The views in order of page and time, and which views are of a page new to their visit."""
+    def timeline(self) -> tuple[Timeline, Mask]:
+        """And which views are of a page that is new to their visit."""
+        visit = np.repeat(np.arange(len(self.profiles), dtype=np.int32), np.diff(self.bounds))
         order, is_new = order_by(self.views), np.empty(len(self.views), bool)
-        is_new[order] = run_starts(self.views[order], self.visit_of_view()[order])
-        return order.astype(np.int32), is_new
+        is_new[order] = run_starts(self.views[order], visit[order])
+        bounds = np.append(0, np.bincount(self.views, minlength=self.page_count).cumsum())
+        return Timeline(self.views, visit, order.astype(np.int32), bounds), is_new

@@ -88,7 +88,9 @@ class _Recommend:
         if not (recommender := self._latest.get()):
             return '{"profile":null,"pages":[],"seen":[]}'
         places = recommender.places(question.pages, question.host)
-        answer = recommender.answer(places, question.top, question.host)
+        # An index page says nothing of its visitor, and what came next there is only its own links.
+        counted = places[-1:] + places[:-1] if question.is_index else places
+        answer = recommender.answer(counted, question.top, question.host)
         hrefs = [] if question.is_private else recommender.public_hrefs(places)
         seen = '"' + '","'.join(hrefs) + '"' if hrefs else ""  # an href has nothing that JSON escapes
         profile = recommender.profile_id(answer) or "null"

@@ -26,6 +26,7 @@ class Question(NamedTuple):
     pages: list[str]
     top: int
     host: str | None
+    is_index: bool
     is_private: bool  # by Global Privacy Control
     has_cookie: bool
 
@@ -41,14 +42,14 @@ def question_of(scope: Scope) -> Question:
             raise Refusal(413, "send no body. Give each page as ?page=/a&page=/b")
     found = _COOKIE.search(cookies) if cookies else None
     kept = _kept_pages(found[2]) if found and not is_private else []
-    pages, top, host = _parameters(scope["query_string"])
+    pages, top, host, is_index = _parameters(scope["query_string"])
     pages = pages or kept
     if len(pages) > MOST_PAGES:
         raise Refusal(400, f"give at most the latest {MOST_PAGES} pages")
     if not all(map(_PAGE.fullmatch, pages)):
         message = f"a page is a path such as /library, of up to {LONGEST_PAGE:,} printable characters"
         raise Refusal(400, message, drops_cookie=pages is kept)
-    return Question(pages[-1:] if is_private else pages, top, host, is_private, bool(found))
+    return Question(pages[-1:] if is_private else pages, top, host, is_index, is_private, bool(found))
 
 
 def _kept_pages(value: str) -> list[str]:
@@ -59,10 +60,10 @@ def _kept_pages(value: str) -> list[str]:
     return [unquote(it) for it in value.split("|")] if value else []
 
 
-def _parameters(query: bytes) -> tuple[list[str], int, str | None]:
+def _parameters(query: bytes) -> tuple[list[str], int, str | None, bool]:
     if len(query) > LONGEST_QUERY:
         raise Refusal(414, f"the query is over {LONGEST_QUERY:,} bytes. Give only the latest pages")
-    pages, top, host = [], USUAL_OFFERED, None
+    pages, top, host, is_index = [], USUAL_OFFERED, None, False
     try:
         # Most escapes are of slashes, and `unquote` is slow.
         for pair in query.decode().replace("%2F", "/").replace("+", " ").split("&") if query else ():
@@ -73,10 +74,12 @@ def _parameters(query: bytes) -> tuple[list[str], int, str | None]:
                 top = _TOPS[value]
             elif name == "host":
                 host = value.lower()
+            elif name == "index" and value in ("true", "false"):
+                is_index = value == "true"
             elif pair:
-                raise Refusal(400, "the parameters are page, top and host")
+                raise Refusal(400, "the parameters are page, top, host and index, which is true or false")
     except UnicodeError:
         raise Refusal(400, "the query is not UTF-8") from None
     except KeyError:
         raise Refusal(400, f"top must be a whole number from 1 to {MOST_OFFERED}") from None
-    return pages, top, host
+    return pages, top, host, is_index

@@ -35,6 +35,9 @@ _PARAMETERS = {
         maximum=asking.MOST_OFFERED,
         default=asking.USUAL_OFFERED,
     ),
+    ("query", "index"): _typed(
+        "boolean", "The current page is an index, so go by those before it.", default=False
+    ),
     ("query", "host"): _typed("string", "The site, if the store has several."),
     ("cookie", asking.COOKIE): _typed(
         "string",

@@ -35,6 +35,8 @@
     return { path, query: [...url.searchParams].map(String) };
   }
 
+  const isHome = (href) => !parts(href).path && !parts(href).query.length;
+
   // The place of the page that an address leads to: the same path, and as much of its query as can be.
   function finder(hrefs) {
     const pages = hrefs.map(parts);
@@ -50,17 +52,17 @@
   }
 
   // An exported file has each page's related pages. Those of recent pages count most.
-  function fromFile(file, seen) {
-    const known = seen.map(finder(file.pages.map((it) => it.href))).filter((it) => it >= 0);
+  function fromFile(file, seen, isIndex) {
+    const find = finder(file.pages.map((it) => it.href));
+    const known = [...new Set(seen.map(find).reverse())].filter((it) => it >= 0).reverse();
     const scores = new Map(), reasons = new Map();
     const add = (related, weight, reason) => related.forEach(([page, own, score]) => {
       scores.set(page, (scores.get(page) ?? 0) + weight * (score + 1e-4));
       reasons.set(page, reasons.get(page) ?? file.reasons[reason ?? own]);
     });
-    [...known].reverse().forEach((page, age) => {
-      const isCurrent = age === 0 && parts(file.pages[page].href).path === parts(seen.at(-1)).path;
-      add(file.pages[page].related, FADING ** age, isCurrent ? null : file.reasons.length - 1);
-    });
+    const byAge = [...known].reverse();
+    if (isIndex && byAge[0] === find(seen.at(-1))) byAge.push(byAge.shift());
+    byAge.forEach((page, age) => add(file.pages[page].related, FADING ** age, age ? file.reasons.length - 1 : null));
     add(file.popular, 0.01, null);
     const pages = [...scores].filter(([page]) => !known.includes(page)).sort((a, b) => b[1] - a[1]);
     return {
@@ -96,8 +98,7 @@
       const { path, query } = parts(link.href);
       const covers = (it) => it.path === path || (path !== "" && it.path.startsWith(`${path}/`));
       const mine = scored.filter((it) => covers(it) && query.every((pair) => it.query.includes(pair)));
-      const isHome = path === "" && !query.length;
-      return link.origin !== location.origin || isHome ? 0 : mine.reduce((sum, it) => sum + it.score, 0);
+      return link.origin !== location.origin || isHome(link.href) ? 0 : mine.reduce((sum, it) => sum + it.score, 0);
     };
     const items = [...parent.children].flatMap((item) => {
       const link = item.matches("a[href]") ? item : item.querySelector("a[href]");
@@ -112,15 +113,17 @@
     remember(seen); // at once, in case the visitor moves on before the answer
     const blocks = [...document.querySelectorAll("[data-footfall]")];
     const lists = [...document.querySelectorAll("[data-footfall-order]")];
+    const isIndex = isHome(location.href) || lists.length > 0;
     const address = new URL("recommendations.json", script.src);
     if (!("static" in script.dataset)) {
       const top = Math.min(100, Math.max(1, ...blocks.map(wanted), lists.length && FOR_ORDER));
-      address.search = new URLSearchParams([...seen.map((it) => ["page", it]), ["top", top], ["host", location.hostname]]);
+      address.search = new URLSearchParams({ top, index: isIndex, host: location.hostname });
+      seen.forEach((it) => address.searchParams.append("page", it));
     }
     const response = await fetch(address, { referrerPolicy: "origin" });
     if (!response.ok) throw new Error(`${address.pathname} gave status ${response.status}`);
     const body = await response.json();
-    const answer = "popular" in body ? fromFile(body, seen) : body;
+    const answer = "popular" in body ? fromFile(body, seen, isIndex) : body;
     answer.pages = answer.pages.filter((it) => isPath(it.href));
     remember(answer.seen); // only public pages stay, so no token or search does
     blocks.forEach((it) => fill(it, answer.pages));

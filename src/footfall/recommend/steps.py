@@ -1,0 +1,66 @@
+"""Small pieces of compiled code that the recommender's kernels share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba.extending import register_jitable
+
+Step = TypeVar("Step", bound=Callable[..., Any])
+_BANDS = 128
+
+
+def step(function: Step) -> Step:
+    """A part of a kernel. Python cannot call it compiled, which halves the time to compile it."""
+    return cast(Step, register_jitable(error_model="numpy", fastmath=True)(function))  # type: ignore[no-untyped-call]
+
+
+@step
+def best_of(values: Any, count: int, best: Any, most: int) -> int:
+    """Put in `best` the places of the `most` largest positive values, in order. Returns how many.
+
+    `best` needs room for `count + 128` numbers. A counting sort on the floats' leading bits leaves
+    little for an insertion sort to do.
+    """
+    bits, ends = values.view(np.int32), best[count : count + _BANDS]
+    for band in range(_BANDS):
+        ends[band] = 0
+    for at in range(count):
+        ends[_band(bits[at])] += values[at] > 0
+    size, last = 0, 0
+    while size < most and last < _BANDS:
+        ends[last], size, last = size, size + ends[last], last + 1
+    for at in range(count):
+        band = _band(bits[at])
+        if values[at] > 0 and band < last:
+            best[ends[band]] = at
+            ends[band] += 1
+    for rank in range(1, size):
+        at, place = best[rank], min(rank, most)
+        while place > 0 and values[best[place - 1]] < values[at]:
+            best[place] = best[place - 1]
+            place -= 1
+        best[place] = at
+    return min(size, most)
+
+
+@step
+def _band(bits: int) -> int:
+    return min(max((0x3F800000 - bits) >> 20, 0), _BANDS - 1)
+
+
+@step
+def slot_of(page: int, slots: Any, met: Any) -> int:
+    """The page's place among those that were met, from 1. `met[0]` counts them."""
+    if slots[page] == 0:
+        met[0] += 1
+        slots[page], met[met[0]] = met[0], page
+    return slots[page]  # type: ignore[no-any-return]
+
+
+@step
+def is_among(page: int, pages: Any) -> bool:
+    count = 0
+    for at in range(len(pages)):
+        count += pages[at] == page
+    return count > 0
