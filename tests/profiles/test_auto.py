@@ -67,6 +67,25 @@ def test_hubs_swallow_nothing(mine):
     assert not {"Search", "About", "/"} & set(result.profiles["name"].to_pylist())
 
 
+@pytest.mark.parametrize("folder", ["/", "/{}/"])
+def test_visits_of_two_pages_that_share_none_stay_apart(folder, mine):
+    visits = [
+        [f"{folder.format(name)}{name}-{it}" for it in ("list", "top")]
+        for name in ("books", "films", "games")
+    ]
+    assert column(mine(visit_lines(visits * 100)), "select sessions from profile_sizes") == [100] * 3
+
+
+def test_numbered_pages_go_by_their_titles(mine, write):
+    titles = ["Opening hours", "Late fees", "Campus map", "Bus times", "Exam dates", "Room bookings"]
+    for number, title in enumerate(titles):
+        write(f"<title>{title} | Example College</title><p>About {title}.", f"site/node/{number}.html")
+    result = mine(visit_lines([f"/node/{2 * (n % 3) + it}" for it in (0, 1)] for n in range(90)), site="site")
+    assert set(result.profiles["name"].to_pylist()) == {
+        f"{titles[it]} and {titles[it + 1]}" for it in (0, 2, 4)
+    }
+
+
 def test_there_are_never_more_than_thirty(mine):
     assert len(mine(visit_lines(pooled(2000, 50)[0])).profiles) in range(27, 31)
 

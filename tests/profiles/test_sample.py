@@ -52,7 +52,8 @@ def test_rare_pages_count_for_their_folder(mine, monkeypatch):
     monkeypatch.setattr(sample, "LEAST_FOLDER", 0.01)
     chance, folders = random.Random(0), ["books", "films", "games"]
     visits = [
-        [f"/{folders[n % 3]}/{it}" for it in ("list", "top", *chance.sample(range(10**6), 2))] for n in range(300)
+        [f"/{folders[n % 3]}/{it}" for it in ("list", "top", *chance.sample(range(10**6), 2))]
+        for n in range(300)
     ]
     result = mine(visit_lines(visits), rules="plain", min_confidence=0)
     assert adjusted_rand_score(column(result, LABELS), [n % 3 for n in range(300)]) == 1

@@ -72,12 +72,18 @@ def find(
 
 def _topic_tree(store: Store, people: People) -> PageTree | None:
     """Pages of one topic as siblings."""
-    stage = store.manifest.stages.get("topics")
-    if stage is None or "url_topics" not in stage.tables:
+    if not (files := store.manifest.tables().get("url_topics")):
         return None
-    table = store.data.read_all(stage.tables["url_topics"])
+    table = store.data.read_all(files)
     topic = table["topic_id"].take(pc.index_in(people.url_ids, table["url_id"]))
     return group_tree(topic.fill_null(0).to_numpy() - 1)
+
+
+def _titles(store: Store, people: People) -> dict[int, str]:
+    if not (files := store.manifest.tables().get("site_pages")):
+        return {}
+    table = store.data.read_all(files, ["url_id", "title"]).drop_null()
+    return dict(zip(people.page_of[table["url_id"]].tolist(), table["title"].to_pylist(), strict=True))
 
 
 def _describe(
@@ -92,7 +98,7 @@ def _describe(
 ) -> None:
     sets, count = journeys.sets, found.model.count
     outline = Outline(sets, found.labels, count, paths, people.safe_urls)
-    names = name_profiles(outline, found.is_hub)
+    names = name_profiles(outline, found.is_hub, _titles(store, people))
     identities = identity.identify(outline.vectors, outline.sizes, names, people.urls, found.is_hub, earlier)
     counts = outline.vectors * outline.sizes[:, None]
     names, stage.warnings = identity.renamed(identities, job.settings.names, counts, people.urls)

@@ -14,17 +14,12 @@ _NOTICED = 0.3  # a smaller count is the blur of soft shares
 def merge_by_evidence(model: Mixture, most: int, fewest: int, among: Mask | None = None) -> Ints:
     """Each cluster's new number. Merging goes on while the evidence rises, or there are too many.
 
-    The evidence is the Dirichlet-multinomial likelihood of the counts of pages and of their groups,
-    with the cost of saying which session is in which cluster. Only the clusters `among` take part.
+    The evidence is the Dirichlet-multinomial likelihood of the counts of pages, with the cost of saying
+    which session is in which cluster. Only the clusters `among` take part.
     """
-    strength, count = (
-        max(min(model.smoothing, _STRONGEST), model.counts.any(axis=1).sum() / 25),
-        len(model.sizes),
-    )
-    by_group = np.bincount(model.group, model.frequency)
-    prior = strength * np.concatenate([model.frequency, by_group])
-    table = np.concatenate([model.counts, model.grouped]).T
-    table = np.ascontiguousarray(np.where(table >= _NOTICED, table, 0))
+    strength = max(min(model.smoothing, _STRONGEST), model.counts.any(axis=1).sum() / 25)
+    count, prior = len(model.sizes), strength * model.frequency
+    table = np.ascontiguousarray(np.where(model.counts >= _NOTICED, model.counts, 0).T)
     totals, sizes = model.totals.copy(), model.sizes.copy()
 
     def gains(one: int, others: Ints) -> Floats:
@@ -38,7 +33,7 @@ def merge_by_evidence(model: Mixture, most: int, fewest: int, among: Mask | None
             - gammaln(alpha[theirs.col] + theirs.data)
             - alone
         )
-        of_pages = 0.5 * np.bincount(theirs.row, terms, len(others))
+        of_pages = np.bincount(theirs.row, terms, len(others))
         of_totals = _joining(totals[one], totals[others], strength)
         return np.asarray(of_pages - of_totals + _joining(sizes[one], sizes[others], 1.0))
 
