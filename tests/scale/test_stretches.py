@@ -106,6 +106,18 @@ def filler(day):
     return [line(f"/{n}", DAY * day + 60 * n, address(500 + n)) for n in range(30)]
 
 
+def test_a_long_session_stays_whole_though_its_later_part_looks_like_a_robots(ingest, shrink):
+    shrink(100)
+    others = [line(it, 30 * n, address(n + 1)) for n in range(150) for it in ("/a", "/site.css")]
+    result = ingest([*others, line("/site.css"), *(line(f"/{n}", 10 * n + n % 7) for n in range(450))])
+    assert rows(result, "select views, robot from sessions where views > 1") == [(450, None)]
+    assert (
+        result.accounting["page"]
+        == column(result, "select count(*) from requests where kind = 'page'")[0]
+        == 600
+    )
+
+
 def test_a_parameter_keeps_its_verdict_where_there_is_little_to_go_by(ingest, shrink):
     shrink(30)
     busy = [line(f"/view?leaf={it}", n, address(n + 1)) for n, it in enumerate(["oak", "elm", "ash"] * 10)]

@@ -59,7 +59,13 @@ class DemoLog:
 
 
 def make_log(
-    site: Site, visits: Visits, robots: float = 0.03, cold: float = 0.7, days: int = 14, seed: int = 0
+    site: Site,
+    visits: Visits,
+    robots: float = 0.03,
+    cold: float = 0.7,
+    days: int = 14,
+    seed: int = 0,
+    first_day: int = 0,
 ) -> DemoLog:
     """`robots` is their number for each person. Half are disguised. `cold` people load embedded files."""
     random = np.random.default_rng(seed)
@@ -67,7 +73,7 @@ def make_log(
     truth = np.concatenate([visits.profile, np.where(np.arange(count) % 2, DISGUISED, ROBOT)])
     agent = random.integers(len(_BROWSERS), size=len(truth))
     agent[truth == ROBOT] = len(_BROWSERS) + random.integers(len(_ROBOTS), size=(truth == ROBOT).sum())
-    arrival = _START + random.integers(days, size=len(truth)) * 86400
+    arrival = _START + (first_day + random.integers(days, size=len(truth))) * 86400
     arrival += (random.normal(14, 4, len(truth)) % 24 * 3600).astype(int)
 
     parts = [

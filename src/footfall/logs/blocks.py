@@ -87,7 +87,7 @@ class Blocks:
             return bytearray()
         # The fast gzip reader raises when it meets a cut. What precedes the cut is then only in the buffer
         # that it was filling, so it is given ours, past the wrapper that would use one of its own.
-        buffer = bytearray(_CHUNK_BYTES)
+        buffer = bytearray(_CHUNK_BYTES // (16 if 0 < self.source.size < _CHUNK_BYTES else 1))
         try:
             del buffer[getattr(plain, "_buffer", plain).readinto1(buffer) :]
         except FootfallError:

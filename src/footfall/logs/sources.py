@@ -19,7 +19,7 @@ from footfall.terminal import printable
 
 STANDARD_INPUT = "-"
 MAX_FILE_BYTES = 1 << 40
-_SIGNED_BYTES = 1 << 14
+_SIGNED_BYTES = 1 << 12
 _FETCHED_BYTES = 1 << 24
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from footfall.columns import TEXT
+from footfall.columns import TEXT, arrays
 from footfall.errors import FootfallError
 from footfall.store import location
 from footfall.store.location import Location, inside
 from footfall.store.manifest import DATA
 
-DRAFT = "draft"  # the name of files that only pass from one task to another, and that no manifest lists
+SUFFIXES = _TABLE, _DRAFT = ".parquet", ".arrow"
 # Sorted or slowly changing numbers, which differences store in a few bits each.
 _STEADY = {"line", "time", "session_id", "url_id", "started", "ended"}
 
@@ -31,12 +31,11 @@ class Data:
 
     def write(self, name: str, table: pa.Table) -> str:
         """Write one data file and return its name."""
-        file, sink = f"{name}-{self.run}{uuid.uuid4().hex[-12:]}.parquet", pa.BufferOutputStream()
-        steady = _STEADY.intersection(table.column_names)
+        sink, steady = pa.BufferOutputStream(), _STEADY.intersection(table.column_names)
         pq.write_table(
             table,
             sink,
-            compression="lz4" if name == DRAFT else "zstd",
+            compression="zstd",
             use_dictionary=[it for it in table.column_names if it not in steady],
             column_encoding=dict.fromkeys(steady, "DELTA_BINARY_PACKED"),
             write_statistics=sorted(steady),
@@ -44,8 +43,20 @@ class Data:
             row_group_size=1 << 22,
             store_schema=False,
         )
+        return self._put(name, _TABLE, sink.getvalue())
+
+    def draft(self, table: pa.Table) -> str:
+        """Write a file that only passes from one task to another, in a format that is quicker but larger."""
+        sink = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False, unify_dictionaries=True)
+        with pa.ipc.new_file(sink, table.schema, options=options) as writer:
+            writer.write(table if len(table) else pa.record_batch(arrays(table)))
+        return self._put("draft", _DRAFT, sink.getvalue())
+
+    def _put(self, name: str, suffix: str, content: pa.Buffer) -> str:
+        file = f"{name}-{self.run}{uuid.uuid4().hex[-12:]}{suffix}"
         try:
-            location.write(self.path(file), sink.getvalue(), durable=name != DRAFT)
+            location.write(self.path(file), content, durable=suffix == _TABLE)
         except FileNotFoundError:
             raise FootfallError(
                 f"the store {self.folder} is gone, or a worker cannot see it. On a cluster, "
@@ -60,11 +71,9 @@ class Data:
         """Text comes as dictionary arrays."""
         path = self.path(file)
         try:
-            source = path if isinstance(path, Path) else pa.py_buffer(location.read(path))
-            metadata = pq.read_metadata(source)
-            texts = [it.name for it in metadata.schema.to_arrow_schema() if it.type in (pa.string(), TEXT)]
-            with pq.ParquetFile(source, metadata=metadata, read_dictionary=texts) as opened:
-                return opened.read(columns, use_threads=False)
+            is_local = isinstance(path, Path)
+            with pa.OSFile(str(path)) if is_local else pa.BufferReader(location.read(path)) as source:
+                return (_read_draft if file.endswith(_DRAFT) else _read_table)(source, columns)
         except (FileNotFoundError, pa.ArrowInvalid):
             raise FootfallError(
                 f"{path} is missing or damaged. Restore it, or read the logs into a new store."
@@ -72,3 +81,15 @@ class Data:
 
     def read_all(self, files: Sequence[str], columns: list[str] | None = None) -> pa.Table:
         return pa.concat_tables(self.read(it, columns) for it in files)
+
+
+def _read_table(source: pa.NativeFile, columns: list[str] | None) -> pa.Table:
+    metadata = pq.read_metadata(source)
+    texts = [it.name for it in metadata.schema.to_arrow_schema() if it.type in (pa.string(), TEXT)]
+    return pq.ParquetFile(source, metadata=metadata, read_dictionary=texts).read(columns, use_threads=False)
+
+
+def _read_draft(source: pa.NativeFile, columns: list[str] | None) -> pa.Table:
+    names = pa.ipc.open_file(source).schema.names
+    options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=[*map(names.index, columns or names)])
+    return pa.ipc.open_file(source, options=options).read_all().select(columns or names)

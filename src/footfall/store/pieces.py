@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from footfall.columns import Ints, numbers
-from footfall.store.data import DRAFT, Data
+from footfall.store.data import Data
 
 _LINE_BITS = 40
 
@@ -24,7 +24,7 @@ def write_piece(data: Data, requests: pa.Table) -> list[Piece]:
     """One piece, or none if there are no requests."""
     if not len(times := numbers(requests["time"])):
         return []
-    return [Piece(data.write(DRAFT, requests), int(times.min()), int(times.max()))]
+    return [Piece(data.draft(requests), int(times.min()), int(times.max()))]
 
 
 def during(pieces: Iterable[Piece], first: float, last: float) -> list[Piece]:

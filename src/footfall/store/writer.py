@@ -12,7 +12,7 @@ from pathlib import Path
 
 from footfall.errors import FootfallError
 from footfall.store import claims
-from footfall.store.data import Data
+from footfall.store.data import SUFFIXES, Data
 from footfall.store.location import Location, delete, inside, names_in
 from footfall.store.manifest import DATA, Manifest
 from footfall.store.pieces import Piece
@@ -44,7 +44,7 @@ def writing(folder: Location) -> Iterator[Store]:
     run, data = uuid.uuid4().hex[-12:], inside(folder, DATA)
 
     def sweep(files: set[str], manifest: Manifest) -> None:
-        delete(data, [it for it in files - manifest.files() if it.endswith(".parquet")])
+        delete(data, [it for it in files - manifest.files() if it.endswith(SUFFIXES)])
 
     def own() -> set[str]:
         return {it for it in names_in(data) if run in it}

@@ -40,7 +40,10 @@ def tables(
             why, [*behaviour.REASONS.values(), "its agent says so", "it sends no agent"]
         ),
     }
-    page_views = {"target": target, **{it: views[it].take(rows) for it in ("time", "referrer", "utc_offset")}}
+    page_views = {
+        "target": target,
+        **{it: views[it].take(rows) for it in ("row", "time", "referrer", "utc_offset")},
+    }
     return {
         "sessions": pa.table(sessions),
         "page_views": pa.table(page_views),

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from footfall import columns
-from footfall.columns import Ints, codes, mask, numbers
+from footfall.columns import Ints, Mask, codes, mask, numbers
 from footfall.settings import Settings
-from footfall.store.data import DRAFT, Data
+from footfall.store.data import Data
 from footfall.store.manifest import Stretch
 from footfall.visits import secrets
 from footfall.visits.judging import Draft
+from footfall.visits.kinds import KIND_NAMES, Kind, kind_counts
 from footfall.visits.ledger import Ledger
 from footfall.visits.pages import identities, page_names
 from footfall.visits.seams import Seam
@@ -38,22 +38,24 @@ def name_pages(data: Data, settings: Settings, with_hosts: bool, task: tuple[Dra
     targets, lessons = (data.read(draft.files[it]) for it in ("targets", "lessons"))
     names = page_names(targets, lessons, standing, with_hosts, settings)
     names = columns.compact(columns.encode(names), sort=True)
-    table = pa.table({"place": codes(names), "url": names})
-    return Named(data.write(DRAFT, table), identities(names.dictionary))
+    return Named(data.draft(pa.table({"url": names})), identities(names.dictionary))
 
 
 def finish(data: Data, task: Numbered) -> Stretch:
     stretch, seam = task.draft.stretch, task.seam
     sessions, views, errors = (data.read(task.draft.files[it]) for it in ("sessions", "page_views", "errors"))
     places, lengths = np.arange(len(sessions)), numbers(sessions["views"])
-    ids, is_person = seam.ids(places), mask(sessions["robot"].is_null())
+    ids, is_person = seam.ids(places), mask(sessions["robot"].is_null()).copy()
     session = np.repeat(places, lengths)
     starts = lengths.cumsum() - lengths
     starts[seam.continuing] -= seam.earlier_views
+    if len(overruled := seam.continuing[is_person[seam.continuing] != seam.were_people]):
+        stretch = _reversed(stretch, numbers(views["row"])[np.isin(session, overruled)], data)
+        is_person[overruled] = ~is_person[overruled]
 
-    named = data.read(task.names)
-    name = numbers(named["place"])[views["target"]]
-    urls, is_doubtful = _urls(named, task)
+    named = columns.encode(data.read(task.names)["url"])
+    name = codes(named)[numbers(views["target"])]
+    urls, is_doubtful = _urls(named.dictionary, task)
     rows = np.flatnonzero(is_doubtful[name] & is_person[session])
     clients = columns.encode(sessions["client"]).take(session[rows])
     page_views = pa.table(
@@ -93,13 +95,25 @@ def finish(data: Data, task: Numbered) -> Stretch:
     return replace(stretch, files=stretch.files | files, facts=stretch.facts | facts)
 
 
-def _urls(named: pa.Table, task: Numbered) -> tuple[pa.Table, columns.Mask]:
+def _reversed(stretch: Stretch, rows: Ints, data: Data) -> Stretch:
+    """With these requests turned from people's page views to robots', or back."""
+    requests = data.read(stretch.files["requests"])
+    kind = columns.encode(requests["kind"])
+    kinds = columns.spread(kind, np.array([KIND_NAMES.index(it) for it in kind.dictionary.to_pylist()]), 0)
+    kinds[rows] = np.where(kinds[rows] == Kind.PAGE, Kind.ROBOT, Kind.PAGE)
+    place = requests.column_names.index("kind")
+    file = data.write("requests", requests.set_column(place, "kind", columns.from_codes(kinds, KIND_NAMES)))
+    return replace(
+        stretch, files=stretch.files | {"requests": file}, facts=stretch.facts | {"kinds": kind_counts(kinds)}
+    )
+
+
+def _urls(names: pa.Array, task: Numbered) -> tuple[pa.Table, Mask]:
     """The pages that are new, and which of the distinct names need a mask unless several people saw them."""
-    rows = np.empty(len(task.url_ids), np.int64)
-    rows[named["place"]] = np.arange(len(named))
-    names = columns.encode(named["url"]).take(rows).dictionary_decode()
     masked = secrets.masked_names(names, np.zeros(len(names)))
     ids, firsts = np.unique(task.url_ids, return_index=True)
     is_new = ids >= task.first_url_id
     urls = pa.table({"url_id": ids, "url": names.take(firsts), "masked_url": masked.take(firsts)})
-    return urls.filter(is_new), mask(pc.is_valid(masked)) & ~secrets.has_mail(names)
+    is_doubtful = mask(masked.is_valid()).copy()
+    is_doubtful[is_doubtful] = ~secrets.has_mail(names.filter(is_doubtful))
+    return urls.filter(is_new), is_doubtful

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from footfall import columns
 from footfall.columns import Ints, Mask, codes, from_codes, mask, matches, numbers
 from footfall.settings import Settings
-from footfall.store.data import DRAFT, Data
+from footfall.store.data import Data
 from footfall.store.manifest import Stretch
 from footfall.visits import drafts, proxies, sessions
-from footfall.visits.kinds import KIND_NAMES, Kind
+from footfall.visits.kinds import KIND_NAMES, Kind, kind_counts
 from footfall.visits.pages import Targets, find_targets
 from footfall.visits.parameters import Asked
 from footfall.visits.stretches import Window, gather
@@ -49,18 +49,18 @@ def judge(data: Data, ranks: Ints, settings: Settings, window: Window) -> Draft:
     cut, reason, facts["own_hosts"] = _sessions(views, kind, visitors, targets.page, settings)
 
     found.kinds[found.rows] = kind
-    counts = np.bincount(found.kinds[is_inside], minlength=len(Kind))
-    facts["kinds"] = dict(zip(KIND_NAMES, counts.tolist(), strict=True))
+    facts["kinds"] = kind_counts(found.kinds[is_inside])
     requests = requests.append_column("kind", from_codes(found.kinds, KIND_NAMES))
     requests = requests.append_column("origin", found.origin)
     files = {"requests": data.write("requests", columns.compacted(columns.filtered(requests, is_inside)))}
     errors = found.errors.filter(is_inside[found.errors["row"]])
+    stored_rows = pa.array(is_inside.cumsum(dtype=np.int32)[found.rows] - 1)
     del requests, found
 
     cut, whole = cut.only(is_own[cut.rows])
-    tables = drafts.tables(cut, reason[whole], views, visitors, targets)
+    tables = drafts.tables(cut, reason[whole], views | {"row": stored_rows}, visitors, targets)
     tables |= drafts.besides(tables["sessions"], errors, stretch, settings.session_gap * 1e6)
-    written = {name: data.write(DRAFT, columns.compacted(it)) for name, it in tables.items()}
+    written = {name: data.draft(columns.compacted(it)) for name, it in tables.items()}
     return Draft(replace(stretch, files=files, facts=facts), written, len(whole))
 
 
@@ -82,6 +82,8 @@ def _hide(
 
 def _hosts(views: Mapping[str, pa.Array], wanted: Mask) -> list[str]:
     """Two are enough to show that there are several."""
+    if not len(views["host"].dictionary):
+        return []
     return list(columns.compact(views["host"].filter(wanted), sort=True).dictionary[:2].to_pylist())
 
 

@@ -62,6 +62,10 @@ SEARCH_ENGINE = r"^https?://([\w-]+\.)*(google|bing|duckduckgo|yahoo|baidu|yande
 SEARCH_RESULT = r"^https?://www\.(google|bing)\.[a-z.]+/(url|search|$)"
 
 
+def kind_counts(kinds: Ints) -> dict[str, int]:
+    return dict(zip(KIND_NAMES, np.bincount(kinds, minlength=len(Kind)).tolist(), strict=True))
+
+
 def referring_sites(referrers: pa.Array) -> pa.Array:
     """The host of each address, in lower case and without www or port."""
     around = r"^([\w+-]+://)?([^/?#]*@)?(www\.)?|(:\d*)?([/?#].*)?$"

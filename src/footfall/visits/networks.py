@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Mask, amend, each, matches
+from footfall.columns import NULL_TEXT, Mask, amend, each, matches, raw
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
 IPV4 = rf"^({_OCTET}\.){{3}}{_OCTET}$"
@@ -26,7 +26,7 @@ def within(addresses: pa.Array, ranges: Sequence[str]) -> Mask:
         it for net in parsed if net.version == 4 for it in range(net[0].packed[0], net[-1].packed[0] + 1)
     }
     fours = matches(addresses, rf"^({'|'.join(map(str, firsts or [0]))})\.{_OCTET}\.{_OCTET}\.{_OCTET}$")
-    sixes = matches(addresses, IPV6)
+    sixes = _sixes(addresses)
     octets = pc.cast(pc.split_pattern(addresses.filter(fours), ".").flatten(), pa.uint8()).to_numpy()
     halves = np.frombuffer(b"".join(map(_packed, addresses.filter(sixes).to_pylist())), ">u8")
     for network in parsed:
@@ -35,6 +35,11 @@ def within(addresses: pa.Array, ranges: Sequence[str]) -> Mask:
         first, significant = (np.frombuffer(it, words.dtype) for it in (start, netmask))
         inside[rows] |= ((words.reshape(-1, len(first)) & significant) == first).all(axis=1)
     return inside
+
+
+def _sixes(addresses: pa.Array) -> Mask:
+    has_any = (raw(addresses)[0] == ord(":")).any()
+    return matches(addresses, IPV6) if has_any else np.zeros(len(addresses), bool)
 
 
 def _packed(address: str) -> bytes:
@@ -50,12 +55,13 @@ def networks(clients: pa.Array) -> pa.Array:
     def without_last_two(addresses: pa.Array) -> pa.Array:
         return pc.list_element(pc.split_pattern(addresses, ".", max_splits=2, reverse=True), 0)
 
-    found = pa.nulls(len(clients), pa.string())
-    for pattern, change in (
-        (IPV4, without_last_two),
-        (IPV6, each(lambda it: f"{socket.inet_ntop(socket.AF_INET6, _packed(it)[:4] + bytes(12))}/32")),
-        (r"^[^:]*\.[a-z][^.:]*$", lambda names: pc.replace_substring_regex(names, _DOMAIN, r"\1")),
-    ):
-        rows = matches(clients, pattern)
-        found = amend(found, rows, lambda _: change(clients.filter(rows)))  # noqa: B023 - called at once
-    return found
+    def first_32_bits(address: str) -> str:
+        return f"{socket.inet_ntop(socket.AF_INET6, _packed(address)[:4] + bytes(12))}/32"
+
+    def of_others(others: pa.Array) -> pa.Array:
+        sixes, is_name = _sixes(others), matches(others, r"^[^:]*\.[a-z][^.:]*$")
+        found = amend(pc.if_else(sixes | is_name, others, NULL_TEXT), sixes, each(first_32_bits))
+        return amend(found, is_name, lambda names: pc.replace_substring_regex(names, _DOMAIN, r"\1"))
+
+    fours = matches(clients, IPV4)
+    return amend(amend(clients, fours, without_last_two), ~fours, of_others)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, compacted, mask, numbers
+from footfall.columns import Ints, Mask, compacted, mask, numbers
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,8 @@ class Seam:
     edges: Ints  # the places of those that were near either end
     continuing: Ints  # the places of those that began earlier,
     continued_ids: Ints  # their numbers,
-    earlier_views: Ints  # and the page views that they had
+    earlier_views: Ints  # the page views that they had,
+    were_people: Mask  # and whether they were people's
     closed: pa.Table  # the sessions of the edges and of earlier stretches that are now whole
     open: pa.Table  # and those that may go on
 
@@ -26,7 +27,7 @@ class Seam:
 
 
 def stitch(before: pa.Table | None, edges: pa.Table, first_id: int, end: int, gap: float) -> Seam:
-    """`before` are the open sessions. One ends where its visitor turns from person to robot, or back."""
+    """`before` are the open sessions. One that goes on stays a person's or a robot's, as it began."""
     place, is_head, is_tail = (np.asarray(edges[it]) for it in ("place", "is_head", "is_tail"))
     edges = edges.drop_columns(["place", "is_head", "is_tail"])
     if before is None:
@@ -35,7 +36,6 @@ def stitch(before: pa.Table | None, edges: pa.Table, first_id: int, end: int, ga
     rows = np.flatnonzero(is_head & (earlier >= 0))
     olds, news = before.take(earlier[rows]), edges.take(rows)
     goes_on = numbers(news["started"]) - numbers(olds["ended"]) <= gap
-    goes_on &= mask(olds["robot"].is_null()) == mask(news["robot"].is_null())
     rows, olds, news = rows[goes_on], olds.filter(goes_on), news.filter(goes_on)
     joined = pa.table(
         dict(zip(olds.column_names, olds.columns, strict=True))
@@ -57,6 +57,7 @@ def stitch(before: pa.Table | None, edges: pa.Table, first_id: int, end: int, ga
         place[rows],
         continued_ids,
         numbers(olds["views"]),
+        mask(olds["robot"].is_null()),
         closed.drop_columns("visitor"),
         still_open,
     )

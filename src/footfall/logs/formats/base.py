@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any, TypeAlias
 
@@ -29,6 +30,7 @@ class Format:
         raise NotImplementedError
 
 
+@lru_cache(1 << 12)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 

@@ -19,6 +19,7 @@ from footfall.logs.scanner import Scanner
 _TITLE_LINES = 30  # how far down a table's header may stand
 _FIELDS = re.compile(rb"#Fields:([^\n]*)\n")
 _DATE = re.compile(rb"#(?:Start-)?Date: *(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
+_TIME = re.compile(rb":\d\d:\d\d|\.\d{3} ")  # which nearly any request has, and no header
 _EMPTY = ("", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "null", "None")
 
 
@@ -112,9 +113,9 @@ def header_rows(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 def _find_header(block: bytes) -> tuple[TableFormat, int] | None:
     end = 0
-    for line in block[: 1 << 16].split(b"\n")[:-1][:_TITLE_LINES]:
+    for line in block[: 1 << 16].split(b"\n", _TITLE_LINES)[:-1]:
         end += len(line) + 1
-        for delimiter, names in header_rows(line.decode()):
+        for delimiter, names in () if _TIME.search(line) else header_rows(line.decode()):
             if not missing(meanings(names)):
                 name = "tsv" if delimiter == "\t" else "csv"
                 return TableFormat(name=name, names=names, delimiter=delimiter, header=line.decode()), end
