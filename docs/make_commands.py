@@ -56,7 +56,7 @@ def page():
             if action.dest in users:
                 users[action.dest].append(name)
             else:
-                words = [*action.option_strings, action.metavar or "|".join(action.choices)]
+                words = [*action.option_strings, action.metavar or "|".join(action.choices or ())]
                 many = "..." * (action.nargs in ("*", "+"))
                 lines.append(f"| `{cell(' '.join(words))}{many}` | {cell(action.help) % vars(action)} |")
         lines.append("")

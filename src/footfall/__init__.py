@@ -10,6 +10,7 @@ from footfall.errors import FootfallError, FootfallWarning
 from footfall.version import __version__
 
 if TYPE_CHECKING:
+    from footfall.exports.files import export
     from footfall.pipeline import forget, ingest, load, mine
     from footfall.profiles.dissimilarity import session_dissimilarity
     from footfall.profiles.estimator import FuzzyCMedoids
@@ -21,6 +22,7 @@ __all__ = [
     "FuzzyCMedoids",
     "Result",
     "__version__",
+    "export",
     "forget",
     "ingest",
     "load",
@@ -31,6 +33,7 @@ __all__ = [
 _HOMES = {
     "FuzzyCMedoids": "profiles.estimator",
     "Result": "results",
+    "export": "exports.files",
     "forget": "pipeline",
     "ingest": "pipeline",
     "load": "pipeline",

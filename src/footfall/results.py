@@ -64,6 +64,13 @@ class Result:
         """By kind, the strongest first."""
         return self.sql("from rules order by rank")
 
+    @property
+    def events(self) -> pa.Table:
+        """People's page views as user_id, event and timestamp, for tools that analyse paths."""
+        from footfall.exports.tables import EVENTS, VISITORS
+
+        return self.sql(f"with visitors as ({VISITORS}) {EVENTS}")
+
     def assign(self, sessions: Iterable[Iterable[str]]) -> "Assignment":
         """Place new sessions, each a collection of URLs, among the fitted profiles."""
         from footfall.profiles.assignment import assign
@@ -78,8 +85,20 @@ class Result:
             if "topics" in stages:
                 parts.append(summary.topics_summary(self._manifest, self.topics.to_pylist()))
             if stages["rules"].facts:
-                query = "select arg_min(sentence, rank) from rules group by kind order by kind"
-                parts.append(summary.rules_summary(self._manifest, self.sql(query)[0].to_pylist()))
+                parts.append(summary.rules_summary(self._manifest, self.sql(summary.RULES)[0].to_pylist()))
         if self.report:
             parts.append(f"Report: {self.report}")
         return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        from footfall.report.markup import template
+
+        lines = summary.lines_summary(self._manifest).splitlines()
+        return template("notebook.html").render(
+            lines=f"{lines[0]} {lines[-1]}",
+            warnings=self.warnings,
+            profiles=self.profiles.to_pylist(),
+            topics=self.topics.to_pylist(),
+            rules=self.sql(summary.RULES)[0].to_pylist(),
+        )

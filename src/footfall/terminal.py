@@ -3,7 +3,8 @@
 import re
 
 # Control characters, line separators, and the marks that reorder the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+UNPRINTABLE = "[\\x00-\\x1f\\x7f-\\x9f\u2028-\u202e\u2066-\u2069]"  # as Python and DuckDB both read it
+_UNPRINTABLE = re.compile(f"{UNPRINTABLE}|[\ud800-\udfff]")
 
 
 def printable(text: str, width: int | None = None) -> str:

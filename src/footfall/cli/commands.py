@@ -8,6 +8,7 @@ from typing import Any
 import footfall
 from footfall.cli import recommending
 from footfall.cli.console import Console
+from footfall.exports import FORMATS
 from footfall.report import DEFAULT_REPORT
 from footfall.settings import DECLARATIONS
 
@@ -50,6 +51,12 @@ def _sql(store: str, query: str, format: str) -> None:
     from footfall.cli.output import print_query
 
     print_query(Path(store), query, format)
+
+
+def _export(**options: Any) -> None:
+    with Console() as console:
+        files = footfall.export(progress=console, **options)
+    print(f"Wrote {files[0]}." if len(files) == 1 else f"Wrote {len(files)} tables to {files[0].parent}.")
 
 
 def _forget(**options: Any) -> None:
@@ -98,6 +105,25 @@ def parser() -> argparse.ArgumentParser:
     sql.add_argument("query", metavar="QUERY", help="in DuckDB's SQL; `show tables` lists the tables")
     sql.add_argument("--store", required=True, metavar="DIR")
     sql.add_argument("--format", choices=["table", "csv", "json"], default="table", help="default: table")
+
+    export = command("export", _export, "write a store's tables for other tools")
+    export.add_argument(
+        "out",
+        metavar="OUT",
+        help="a folder, a .duckdb or .sqlite file, or a .csv, .parquet or .json file for one table",
+    )
+    export.add_argument("--store", required=True, metavar="DIR")
+    export.add_argument("--format", choices=FORMATS, help="default: by the name, and csv for a folder")
+    export.add_argument(
+        "--table",
+        action="append",
+        metavar="NAME",
+        help="only this one; may be repeated (default: all, or events for a file of one table)",
+    )
+    export.add_argument(
+        "--addresses", action="store_true", help="keep visitors' addresses and secret query values"
+    )
+    export.add_argument("--overwrite", action="store_true", help="replace files that exist")
 
     recommending.add_commands(command)
 

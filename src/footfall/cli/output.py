@@ -1,10 +1,10 @@
 """Print a query's rows as a table, CSV or JSON. In each, a stranger's text stays text."""
 
-import csv
 import json
 import math
-import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import Any
 from unicodedata import east_asian_width
 
+from duckdb import DuckDBPyRelation
+
 from footfall.errors import FootfallError
-from footfall.store.query import Database, ask
+from footfall.exports.spreadsheet import write_csv
+from footfall.store.query import Answer, Database, ask
 from footfall.terminal import counted, printable
 
 _TABLE_ROWS = 1000
 _BATCH = 10_000
-_FORMULA = re.compile(r"\s*[=+@-].|[\t\r]", re.DOTALL)
 Rows = Iterator[Sequence[Any]]
 
 
@@ -30,18 +32,22 @@ def print_query(store: Path, query: str, format: str) -> None:
         nonlocal started
         if started:
             raise FootfallError("the store changed while rows were being printed. Run the query again.")
-        cursor = database.execute(query)
-        if cursor is None or not cursor.description:  # the query was empty, or only a comment
-            raise FootfallError("give a query, such as: select count(*) from sessions")
-        names = [column[0] for column in cursor.description]
+        if format == "csv":
+            return _csv(_answer(database.sql(query)))
+        cursor = _answer(database.execute(query))
+        names = [column[0] for column in _answer(cursor.description)]
         batches = iter(lambda: cursor.fetchmany(_BATCH), [])
         first = next(batches, [])
         started = True
-        {"table": _table, "csv": _csv, "json": _json}[format](
-            names, chain(first, chain.from_iterable(batches))
-        )
+        return {"table": _table, "json": _json}[format](names, chain(first, chain.from_iterable(batches)))
 
     ask(store, run)
+
+
+def _answer(given: Answer | None) -> Answer:
+    if given is None:  # the query was empty, or only a comment
+        raise FootfallError("give a query, such as: select count(*) from sessions")
+    return given
 
 
 def _plain(value: Any) -> Any:
@@ -72,16 +78,11 @@ def _json(names: Sequence[str], rows: Rows) -> None:
     print("]")
 
 
-def _csv(names: Sequence[str], rows: Rows) -> None:
-    def cell(value: Any) -> Any:
-        if value is None or type(value) in (int, float):
-            return value
-        # A spreadsheet would run such text as a formula.
-        return "'" * bool(isinstance(value, str) and _FORMULA.match(value)) + _text(value)
-
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(names)
-    writer.writerows(map(cell, row) for row in rows)
+def _csv(rows: DuckDBPyRelation) -> None:
+    with tempfile.TemporaryDirectory(prefix="footfall-") as folder:
+        write_csv(rows, path := Path(folder, "rows.csv"))
+        with path.open(encoding="utf-8") as file:
+            shutil.copyfileobj(file, sys.stdout)
 
 
 def _table(names: Sequence[str], rows: Rows) -> None:

@@ -1,16 +1,15 @@
-"""The report: one HTML file that needs no network and runs no script."""
+"""The report: one HTML file that needs no network."""
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import jinja2
 
 from footfall.errors import FootfallError
 from footfall.report.content import content
+from footfall.report.markup import scripts, template
 from footfall.store.manifest import Manifest
 from footfall.store.query import ask
-from footfall.terminal import counted, printable
 from footfall.version import __version__
 
 
@@ -28,31 +27,15 @@ def check_destination(path: Path, logs: Sequence[str]) -> None:
             raise FootfallError(f"the report would overwrite {path}, which is no HTML file. Name another.")
 
 
-def write_report(store: Path, manifest: Manifest, warnings: Sequence[str], path: Path) -> Path:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "number": "{:,}".format,
-        "share": _share,
-        "times": lambda lift: f"{lift:.1f}×" if lift < 10 else f"{lift:,.0f}×",
-        "text": lambda text: printable(text, 160),
-        "prose": lambda text: printable(text, 600),
-        "counted": counted,
-        "file": lambda name: Path(name).name,
-    }
-    values = ask(store, lambda database: content(database, manifest, warnings))
-    page = environment.get_template("report.html").render(version=__version__, **values)
+def write_report(
+    store: Path, manifest: Manifest, warnings: Sequence[str], path: Path, memory_limit: int = 2 << 30
+) -> Path:
+    with ThreadPoolExecutor(1) as beside:
+        ready = beside.submit(lambda: (template("report.html"), scripts()))
+        said = ask(store, lambda database: content(database, manifest, warnings))
+        page, bundle = ready.result()
     try:
-        path.write_text(page, encoding="utf-8")
+        path.write_text(page.render(version=__version__, scripts=bundle, **said), encoding="utf-8")
     except OSError as error:
         raise FootfallError(f"cannot write the report {path}: {error.strerror}") from None
     return path
-
-
-def _share(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"

@@ -24,16 +24,7 @@ TOPICS = """
         group by topic_id
     ) using (topic_id)
     order by views desc, topic_id"""
-# Rules that are about the same pages or values say much the same, so the strongest stands for them.
-LEADING_RULES = """
-    select kind, sentence, count, lift, needs_content
-    from (
-        from rules
-        qualify row_number() over (
-            partition by kind, list_sort(list_append(antecedent, consequent)) order by rank) = 1
-    )
-    qualify row_number() over (partition by kind, consequent order by rank) = 1
-    order by rank"""
+RULES = "select arg_min(sentence, rank) from rules group by kind order by kind"
 TREES = {"path": "URL paths", "together": "pages visited together", "topics": "page content"}
 
 

@@ -1,6 +1,8 @@
 import re
 from html.parser import HTMLParser
+from random import Random
 
+import pytest
 from helpers import CASES, address, column, line, visit_lines
 
 import footfall
@@ -17,7 +19,7 @@ class Page(HTMLParser):
         self.links += [value for name, value in attributes if name in ("href", "src")]
 
     def handle_data(self, data):
-        self.text += data
+        self.text += data * (self.lasttag not in ("script", "style") or not self.cdata_elem)
 
 
 def test_it_shows_the_accounting_and_each_profile(demo):
@@ -28,15 +30,14 @@ def test_it_shows_the_accounting_and_each_profile(demo):
         assert f"{profile['name']}{profile['sessions']:,}" in page.text
     assert "/library/*" in page.text
     assert "page tree of URL paths" in page.text
-    assert "www.google.com" in page.text
-    assert "example.org" not in page.text
+    assert "Who visits example.org" in page.text
+    assert "google.com" in page.text
 
 
 def test_it_is_one_offline_file(demo):
     page = Page(demo.report)
     assert all(it.startswith(("#", "data:")) for it in page.links)
-    assert "script" not in page.tags
-    assert "url(" not in page.text
+    assert "url(" not in demo.report.read_text(encoding="utf-8")
 
 
 def test_it_names_no_client(demo):
@@ -75,11 +76,37 @@ def test_referrers_show_when_nobody_goes_past_the_home_page(mine):
     page = Page(
         mine(line("/", referrer="https://search.example.net/?q=private"), report="report.html").report
     )
-    assert "https://search.example.net/" in page.text
+    assert "search.example.net" in page.text
     assert "q=private" not in page.text
 
 
 def test_a_log_of_robots_gives_an_honest_report(mine):
     page = Page(mine([line(agent="Googlebot/2.1")] * 3, report="report.html").report)
-    assert "found no profiles" in page.text
+    assert "every page went to a robot" in page.text
     assert "Googlebot" in page.text
+    assert "Things to fix" not in page.text
+
+
+@pytest.mark.parametrize("lines", [[], [line()], [line(status=404)], [line("/a.png")]])
+def test_a_tiny_log_gives_a_short_report(mine, lines):
+    report = mine(lines, report="report.html").report
+    assert report.stat().st_size < 60_000
+    assert "Where every line went" in Page(report).text
+
+
+def test_the_logs_folder_stays_out(write):
+    log = write([line(), "nonsense\n"], "jdoe/access.log")
+    page = Page(footfall.mine(log).report)
+    assert "lines of access.log were rejected" in page.text
+    assert "jdoe" not in page.text
+
+
+def test_it_stays_under_5_mb_when_every_name_is_long_and_must_be_escaped(mine):
+    def name(group, page):
+        return f"/{group}{'%22%F0%9F%98%80%26' * 40}/{page}{'%3C' * 200}"
+
+    random = Random(0)
+    visits = [[name(it % 60, random.randrange(20)) for _ in range(6)] for it in range(2400)]
+    result = mine(visit_lines(visits), report="report.html", profiles=60)
+    assert len(result.profiles) > 40
+    assert result.report.stat().st_size < 4_500_000

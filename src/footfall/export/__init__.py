@@ -1,1 +1,0 @@
-"""The tables as files for other tools."""

@@ -1,0 +1,146 @@
+"""Write tables in each format. Nothing appears under its name until all is written."""
+
+import difflib
+import os
+import sqlite3
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+
+from footfall.errors import FootfallError
+from footfall.exports import FORMATS
+from footfall.exports.spreadsheet import write_csv
+from footfall.exports.tables import TABLES, UNNAMED_URLS, VISITORS, export_query
+from footfall.progress import Progress
+from footfall.store.manifest import Manifest
+from footfall.store.query import Database, ask
+
+_SUFFIXES = {f".{it}": it for it in FORMATS} | {".ddb": "duckdb", ".db": "sqlite", ".sqlite3": "sqlite"}
+_DATABASES = ("duckdb", "sqlite")
+
+
+def export(
+    out: str | os.PathLike[str],
+    *,
+    store: str | os.PathLike[str],
+    format: str | None = None,
+    table: str | Sequence[str] | None = None,
+    addresses: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Write a store's tables to a folder, a database file or, for one table, a file. Returns the files.
+
+    The format follows from the name, and is CSV for a folder. Visitors are numbered, and their addresses
+    and secret query values left out, unless `addresses` is set.
+    """
+    out, store, progress = Path(out).expanduser(), Path(store), progress or Progress()
+    plan = _plan(out, format, [table] if isinstance(table, str) else table or ())
+    format = format or _SUFFIXES.get(out.suffix.lower(), "csv")
+    Manifest.read(store)
+    files = list(dict.fromkeys(plan.values()))
+    if taken := next((it for it in files if it.is_dir() or (it.exists() and not overwrite)), None):
+        raise FootfallError(
+            f"{taken} exists. Name another place{'' if taken.is_dir() else ', or add --overwrite'}."
+        )
+
+    def write(database: Database) -> None:
+        if not addresses:
+            database.execute(UNNAMED_URLS)
+        if plan.keys() & {"events", "sessions", "requests"}:
+            database.execute(f"create table visitors as {VISITORS}")
+        for file in files:
+            (Path(drafts) / file.name).unlink(missing_ok=True)  # from a try on a store that has since changed
+        for table, file in plan.items():
+            progress.step(f"Exporting {table}")
+            _WRITERS[format](database, table, export_query(table, addresses), Path(drafts) / file.name)
+
+    try:
+        files[0].parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".footfall-", dir=files[0].parent) as drafts:
+            ask(store, write)
+            for file in files:
+                if addresses:
+                    (Path(drafts) / file.name).chmod(0o600)
+                (Path(drafts) / file.name).replace(file)
+    except (OSError, sqlite3.Error) as error:
+        raise FootfallError(f"cannot write to {out}: {getattr(error, 'strerror', None) or error}") from None
+    return files
+
+
+def _plan(out: Path, format: str | None, tables: Sequence[str]) -> Mapping[str, Path]:
+    """Each table's file."""
+    for table in set(tables) - set(TABLES):
+        near = difflib.get_close_matches(table, TABLES, 1)
+        hint = f"Did you mean {near[0]}?" if near else f"The tables are {', '.join(TABLES)}."
+        raise FootfallError(f"there is no table {table!r}. {hint}")
+    if format and format not in FORMATS:
+        raise FootfallError(f"there is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    named = _SUFFIXES.get(out.suffix.lower())
+    if not named and not format and out.suffix[1:].isalpha() and not out.is_dir():
+        raise FootfallError(
+            f"cannot tell a format from {out}. Use one of {', '.join(_SUFFIXES)}, or give --format."
+        )
+    if named and format and named != format and out.suffix != ".db":
+        raise FootfallError(f"{out} is the name of a {named} file, but --format is {format}. Change one.")
+    if (format or named) in _DATABASES:
+        return dict.fromkeys(tables or TABLES, out)
+    if not named:
+        return {it: out / f"{it}.{format or 'csv'}" for it in tables or TABLES}
+    if len(set(tables)) > 1:
+        raise FootfallError(
+            f"a {named} file holds one table. For several, name a folder and give --format {named}."
+        )
+    return {tables[0] if tables else "events": out}
+
+
+def _quoted(path: Path) -> str:
+    return "'{}'".format(str(path.resolve()).replace("'", "''"))
+
+
+def _csv(database: Database, table: str, query: str, path: Path) -> None:
+    write_csv(database.sql(query), path)
+
+
+def _parquet(database: Database, table: str, query: str, path: Path) -> None:
+    database.execute(f"copy ({query}) to {_quoted(path)} (format parquet, compression zstd)")
+
+
+def _json(database: Database, table: str, query: str, path: Path) -> None:
+    options = "format json, array, compression none, timestampformat '%Y-%m-%dT%H:%M:%S.%gZ'"
+    database.execute(f"copy ({query}) to {_quoted(path)} ({options})")
+
+
+def _duckdb(database: Database, table: str, query: str, path: Path) -> None:
+    # In the format of DuckDB 1.0, which every later release opens.
+    database.execute(
+        f"""attach {_quoted(path)} as exported (storage_version 'v1.0.0');
+        create table exported.{table} as {query}; detach exported"""
+    )
+
+
+def _sqlite(database: Database, table: str, query: str, path: Path) -> None:
+    """With Python's own driver, since DuckDB's is an extension that it would download."""
+    rows = database.sql(query)
+    kinds = dict(zip(rows.columns, map(_sqlite_type, rows.types), strict=True))
+    cells = (f'to_json("{name}")::text' if it == "json" else f'"{name}"::{it}' for name, it in kinds.items())
+    cursor = database.execute(f"select {', '.join(cells)} from ({query})")
+    declared = {"bigint": "integer", "double": "real"}
+    columns = ", ".join(f'"{name}" {declared.get(it, "text")}' for name, it in kinds.items())
+    with closing(sqlite3.connect(path)) as target, target:
+        target.execute("pragma journal_mode = off")
+        target.execute(f"create table {table} ({columns})")
+        while batch := cursor.fetchmany(20_000):
+            target.executemany(f"insert into {table} values ({', '.join('?' * len(kinds))})", batch)
+
+
+def _sqlite_type(kind: duckdb.sqltypes.DuckDBPyType) -> str:
+    if kind.id.endswith(("int", "integer", "boolean")):
+        return "bigint"
+    return {"float": "double", "double": "double", "list": "json"}.get(kind.id, "text")
+
+
+_WRITERS = {"csv": _csv, "parquet": _parquet, "json": _json, "duckdb": _duckdb, "sqlite": _sqlite}

@@ -1,0 +1,116 @@
+"""Where visits come from, on what and when: for the whole site and for each profile."""
+
+import re
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from footfall.report.workspace import LISTED, SEVERAL, WHOLE_SITE, Row, Rows, Workspace, grouped, masked
+from footfall.visits import audience
+from footfall.visits.kinds import referring_sites
+from footfall.visits.networks import IPV4
+
+SOURCES = {
+    "search": "Search engines",
+    "link": "Other sites",
+    "social": "Social media",
+    "assistant": "AI assistants",
+    "mail": "Mail",
+    "direct": "No referrer",
+    "own": "This site, after a pause",
+}
+NUMERIC = "(a numeric address)"
+_AGENTS = """
+    select coalesce(profile_id, 0) as profile_id, agent, count(*) as count
+    from sessions where robot is null and agent is not null group by all"""
+_MOMENTS = """
+    create table moment as
+    select profile_id, local(start, utc_offset) as time, count
+    from (select profile_id, quarter(started) as start, utc_offset, count(*) as count
+        from visit group by all)"""
+_REFERRED = r"""
+    create table referred as
+    select referrer, count, regexp_extract(referrer, '^[\w+-]+://[^/?#]*/?') as origin
+    from (select referrer, count(*) as count from page_views semi join visit using (session_id) group by 1)"""
+_ARRIVALS = """
+    create table arrival as select profile_id, origin, arrived.count
+    from (select profile_id, referrer, count(*) as count from visit group by all) arrived
+    left join referred using (referrer)"""
+# Never a query or a password, and no page of a mailbox or a chat.
+_LINKS = f"""
+    with named as (
+        select referrer, count,
+            regexp_replace(regexp_replace(referrer, '[?#;].*', ''), '//[^/]*@', '//') as name
+        from referred join source using (origin) where kind in ('link', 'social') and site <> '{NUMERIC}'
+    ), busiest as (
+        select name, sum(count)::bigint as count from named where regexp_matches(name, '//[^/]*/.')
+        group by name order by count desc, name limit {LISTED}
+    )
+    select name, busiest.count, count(distinct visitor) as visitors
+    from busiest join named using (name) join page_views using (referrer) join visit using (session_id)
+    group by all order by 2 desc, name"""
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Each facet has, for each profile and for the whole site, rows with a `name` and a `count` of visits."""
+
+    facets: dict[str, dict[int, Rows]]
+    links: Rows  # pages elsewhere that sent people
+
+    def of(self, profile: int) -> dict[str, Rows]:
+        return {name: it.get(profile, []) for name, it in self.facets.items()}
+
+
+def site_names(referrers: pa.Array) -> list[str]:
+    """Hosts, but never one that could be a visitor's address."""
+    return [
+        NUMERIC if re.search(rf"{IPV4}|^\[|:|\d+-\d+-\d+-\d+", it) else it
+        for it in referring_sites(referrers).to_pylist()
+    ]
+
+
+def read_audience(work: Workspace) -> Audience:
+    database = work.database
+    database.execute(f"create table agent_count as {_AGENTS}; {_MOMENTS}")
+    agents = work.table("select distinct agent from agent_count")["agent"]
+    kinds = {"device": audience.devices, "browser": audience.browsers, "system": audience.systems}
+    database.register("agent", pa.table({"agent": agents} | {name: it(agents) for name, it in kinds.items()}))
+
+    database.execute(f"{_REFERRED}; {_ARRIVALS}")
+    origins = work.table("select distinct origin from referred where origin <> ''")["origin"]
+    source = {"origin": origins, "kind": audience.source_kinds(origins, work.own_hosts).fill_null("own")}
+    database.register("source", pa.table(source | {"site": pa.array(site_names(origins), pa.string())}))
+
+    def facet(name: str, table: str, most: int = LISTED) -> dict[int, Rows]:
+        query = f"""
+            select coalesce(profile_id, {WHOLE_SITE}) as profile_id, name, sum(count)::bigint as count
+            from (select profile_id, {name} as name, count from {table}) group by name, rollup (profile_id)
+            qualify row_number() over (partition by profile_id order by sum(count) desc, name) <= {most}
+            order by count desc, name"""
+        return grouped(work.rows(query))
+
+    facets = {it: facet(it, "agent_count join agent using (agent)") for it in kinds}
+    facets["bar"] = facet("bar(time)", "moment", len(work.calendar.bars) + LISTED)
+    facets["hour"] = facet("isodow(time) * 24 - 24 + hour(time)", "moment", 7 * 24)
+    # In a log without referrers, nothing is known of sources. That is not the same as no referrer.
+    arrivals = "arrival left join source using (origin)"
+    facets["source"] = facet("coalesce(kind, 'direct')", arrivals) if len(origins) else {}
+    sites = facet("site", f"{arrivals} where kind <> 'own'")
+    facets["site"] = grouped(masked([_alone(it) for rows in sites.values() for it in rows], "name"))
+    return Audience(facets, masked(work.rows(_LINKS), "name"))
+
+
+def _alone(row: Row) -> Row:
+    return row | {"visitors": 0}
+
+
+def by_hour(rows: Rows) -> list[list[int]]:
+    """Weekdays × hours, from the facet `hour`."""
+    counts = {it["name"]: it["count"] for it in rows}
+    return [[counts.get(24 * day + hour, 0) for hour in range(24)] for day in range(7)]
+
+
+def by_bar(work: Workspace, rows: Rows) -> list[int]:
+    """From the facet `bar`."""
+    return work.calendar.series({"bar": it["name"], "count": it["count"]} for it in rows)

@@ -1,0 +1,111 @@
+"""The templates, the ways in which they show values, and the scripts that go into the page."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import distribution
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from isal import igzip
+from markupsafe import Markup, escape
+
+from footfall.terminal import counted, percent, printable
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+@dataclass(frozen=True)
+class Scripts:
+    own: Markup
+    library: str  # Plotly, gzipped and in base 64, since it would fill the report's 5 MB as it is
+    digests: Markup  # the page may run these two scripts and no other
+
+
+def scripts() -> Scripts:
+    folder = files(__package__) / "templates"
+    own = "\n".join((folder / it).read_text(encoding="utf-8") for it in ("charts.js", "page.js"))
+    library = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))).read_bytes()
+    digests = (base64.b64encode(hashlib.sha256(it).digest()).decode() for it in (own.encode(), library))
+    return Scripts(
+        Markup(own),
+        base64.b64encode(igzip.compress(library, 1, mtime=0)).decode(),
+        Markup(" ".join(f"'sha256-{it}'" for it in digests)),
+    )
+
+
+def template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": "{:,}".format,
+        "percent": percent,
+        "counted": counted,
+        "times": lambda lift: f"{lift:.1f}×" if lift < 9.95 else f"{lift:,.0f}×",
+        "text": _clipped,
+        "prose": lambda text: _clipped(text, 500),
+        "size": _size,
+        "duration": _duration,
+        "date": lambda time: f"{time.day} {_MONTHS[time.month - 1]} {time.year}",
+        "data": _data,
+        "spark": _spark,
+    }
+    return environment.get_template(name)
+
+
+def _clipped(text: str, width: int = 110) -> str:
+    """Also bounds the bytes that the text takes once it is escaped, and so the size of the report."""
+    text = printable(text, width)
+    while len(escape(text).encode()) > 1.5 * width:
+        text = text[: len(text) * 3 // 4] + "…"
+    return text
+
+
+def _data(value: Any) -> Markup:
+    """JSON for a chart, fit to stand in a script element."""
+
+    def plain(it: Any) -> Any:
+        if isinstance(it, dict):
+            return {key: plain(each) for key, each in it.items()}
+        if isinstance(it, list | tuple):
+            return [plain(each) for each in it]
+        return (
+            it.isoformat(" ") if isinstance(it, datetime) else _clipped(it, 80) if isinstance(it, str) else it
+        )
+
+    text = json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if count < 999.5 or unit == "TB":
+            break
+        count /= 1000
+    return f"{count:,.{count < 9.95 and unit != 'bytes':d}f} {unit}"
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{seconds:.0f} s"
+        if seconds < 90
+        else f"{seconds / 60:.0f} min"
+        if seconds < 5400
+        else f"{seconds / 3600:.1f} h"
+    )
+
+
+def _spark(values: Sequence[int]) -> str:
+    """The points of a line in a box of 100 by 20. The first and last bars are partial, so they stay out."""
+    values = values[1:-1] if len(values) > 5 else values
+    step, top = 100 / max(1, len(values) - 1), max([1, *values])
+    return " ".join(f"{step * at:.1f},{19 - 18 * it / top:.0f}" for at, it in enumerate(values))

@@ -1,0 +1,146 @@
+"""The working tables that the parts of the report share.
+
+They are built in the reader's own database, which spills to disk, and only short lists come out of them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from math import asin, sqrt
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from footfall.report.calendar import Calendar, read_calendar
+from footfall.settings import Settings
+from footfall.store.manifest import Manifest
+from footfall.store.query import Database
+from footfall.visits.secrets import masked_names
+from footfall.visits.sections import prefix_pattern, section_depth
+
+Row: TypeAlias = dict[str, Any]
+Rows: TypeAlias = list[Row]
+
+NO_PROFILE, WHOLE_SITE = 0, -1  # in place of a profile_id
+LISTED = 30  # rows in a list
+SEVERAL = 3  # visitors; what fewer did is no pattern, and may be private
+FOLLOWED = 50_000  # the latest visits, whose paths are followed step by step
+DOWNLOAD = r"(?i)\.(pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|e?ps|epub|mobi|csv|tsv|zip|t?gz|bz2|xz|zst|z|7z|rar|tar|exe|msi|dmg|pkg|deb|rpm|apk|iso|jar|whl|wp[d\d]?)$"  # noqa: E501
+_MOST_PAGES = 200_000
+_CLEAR = 3.5  # standard errors, which chance exceeds once in 2,000 comparisons
+
+_VISITS = """
+    create table visit as
+    select session_id, coalesce(profile_id, 0) as profile_id, hash(client, agent) as visitor, started, views,
+        epoch(ended - started) as seconds, utc_offset, period(started) as period, referrer
+    from sessions join (from page_views where position = 1) using (session_id)
+    where robot is null;
+
+    create table seen as
+    select profile_id, period, url_id, count(*) as views, count(distinct session_id) as visits,
+        count(*) filter (position = 1) as entries, count(*) filter (position = visit.views) as exits,
+        count(*) filter (visit.views = 1) as bounces
+    from page_views join visit using (session_id) group by all;
+
+    create table cohort as
+    select coalesce(profile_id, -1) as profile_id, count(*) as visits, count(distinct visitor) as visitors,
+        coalesce(sum(views), 0)::bigint as views, count(*) filter (views = 1) as bounces
+    from visit group by rollup (profile_id)"""
+_PAGES = f"""
+    create table page as
+    select url_id, safe_url as url, url as true_url, title, counts.* exclude (url_id)
+    from (
+        select url_id, sum(columns('views|visits|entries|exits|bounces'))::bigint from seen group by url_id
+        order by visits desc, url_id limit {_MOST_PAGES}
+    ) counts join urls using (url_id)
+    left join (select url_id, nullif(title, '') as title from pages) using (url_id)"""
+# A reload is no step. Each profile brings its own latest visits, so that a small or past one has a flow too.
+_STEPS = f"""
+    create table step as
+    with latest as (select list_min(max(started, {FOLLOWED})) as since from visit),
+    own as (select profile_id, list_min(max(started, 500)) as own_since from visit group by profile_id),
+    followed as (
+        select session_id, profile_id, visitor, started >= since as is_latest, views > 100 as is_cut
+        from visit join own using (profile_id), latest where started >= least(since, own_since)
+    ), paths as (
+        select session_id, list(url_id order by position) as path
+        from page_views semi join followed using (session_id) where position <= 100 group by session_id
+    ), moves as (
+        select session_id, list_filter(path, lambda it, n: n = 1 or it <> path[n - 1]) as path from paths
+    )
+    select followed.*, step::int as step, path[step] as url_id, path[step + 1] as next_id,
+        path[step] = path[step + 2] and path[step + 1] = path[step + 3] as repeats
+    from (select *, unnest(range(1, len(path) + 1)) as step from moves) join followed using (session_id)"""
+
+
+class Workspace:
+    """A store's tables, and beside them:
+
+    - `hit`: requests by quarter of an hour, kind and status (see `calendar`)
+    - `visit`: people's sessions, and `cohort`: their totals by profile and for the whole site
+    - `seen`: views by profile, period and page, and `page`: the same for the most visited pages, with names
+    - `step`: the latest visits, page by page
+    """
+
+    def __init__(self, database: Database, manifest: Manifest) -> None:
+        self.database, self.manifest = database, manifest
+        self.settings = Settings.read({}, None, manifest.settings)
+        self.own_hosts: list[str] = self.facts("visits").get("own_hosts", [])
+        self.calendar: Calendar = read_calendar(database, self.settings.timezone)
+        database.execute(";".join([_VISITS, _PAGES, _STEPS]))
+        self._define_sections()
+        self.cohorts = {it["profile_id"]: it for it in self.rows("from cohort")}
+        self.site = self.cohorts[WHOLE_SITE]
+
+    def _define_sections(self) -> None:
+        """The macro `section(url)`. Where one folder holds nearly all, the sections are those within it."""
+        pages = self.table("select url, views from page")
+        depth = section_depth(pages["url"], pages["views"].to_numpy())
+        outer, inner, first = map(prefix_pattern, (depth - 1, depth, 1))
+        self.database.execute(
+            f"""set variable trunk = (
+                select regexp_extract(url, '{outer}') from page group by 1 order by sum(views) desc, 1 limit 1);
+            create macro section(url) as coalesce(
+                if(starts_with(url, getvariable('trunk') || '/'), nullif(regexp_extract(url, '{inner}'), ''), null),
+                nullif(regexp_extract(url, '{first}'), ''), split_part(url, '?', 1))"""
+        )
+
+    def facts(self, stage: str) -> Mapping[str, Any]:
+        return self.manifest.stages[stage].facts if stage in self.manifest.stages else {}
+
+    def table(self, query: str, **values: Any) -> pa.Table:
+        return self.database.sql(query, params=values).to_arrow_table().combine_chunks()
+
+    def rows(self, query: str, **values: Any) -> Rows:
+        cursor = self.database.execute(query, values)
+        names = [it[0] for it in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+def grouped(rows: Iterable[Row], key: str = "profile_id") -> defaultdict[Any, Rows]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return groups
+
+
+def masked(rows: Rows, *keys: str) -> Rows:
+    """Hide what looks private in text from a log, by how many `visitors` each row has."""
+    visitors = np.array([it["visitors"] for it in rows])
+    for key in keys:
+        names = masked_names(pa.array([it[key] for it in rows], pa.string()), visitors).to_pylist()
+        rows = [row | {key: name or row[key]} for row, name in zip(rows, names, strict=True)]
+    return rows
+
+
+def differs(share: float, count: float, other_share: float, other_count: float) -> bool:
+    """Whether two shares, of so many independent cases each, lie further apart than chance would put them."""
+    if count <= 0 or other_count <= 0:
+        return False
+
+    def angle(part: float, cases: float) -> float:
+        """Anscombe's scale, on which a share's variance is 1 / cases even if it is near none or all."""
+        return 2 * asin(sqrt((min(part, 1) * cases + 3 / 8) / (cases + 3 / 4)))
+
+    gap = abs(angle(share, count) - angle(other_share, other_count))
+    return gap >= _CLEAR * sqrt(1 / count + 1 / other_count)

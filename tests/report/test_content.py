@@ -1,0 +1,284 @@
+"""What the report says, on logs with one known thing in them."""
+
+from datetime import datetime
+from random import Random
+
+import pytest
+from helpers import FIREFOX, address, line, visit_lines
+
+from footfall.report.content import content
+from footfall.report.workspace import differs
+from footfall.store.manifest import Manifest
+from footfall.store.query import ask
+
+SITE = "https://example.org"
+IPHONE = (
+    "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 Version/18.5 Safari/604.1"
+)
+DAY = 86400
+
+
+@pytest.fixture
+def said(mine):
+    def said(lines, **options):
+        result = mine(lines, rules="none", **options)
+        return ask(result.store, lambda database: content(database, Manifest.read(result.store), []))
+
+    return said
+
+
+def walk(number, pages, second=0, came_from="-", **options):
+    """One visitor's clicks. A page is a path, or a path and its status."""
+    lines, start = [], second + 7 * number
+    for step, page in enumerate(pages):
+        path, status = (page, 200) if isinstance(page, str) else page
+        lines.append(
+            line(
+                path,
+                start + 37 * step + step * step % 11,
+                address(number + 1),
+                status,
+                referrer=came_from,
+                **options,
+            )
+        )
+        came_from = SITE + path if status == 200 else came_from
+    return [*lines, line("/site.css", start, address(number + 1), referrer=SITE + "/", **options)]
+
+
+def wandering(count=150, first=1000, second=0):
+    random = Random(0)
+    visits = ([f"/w/{it}" for it in random.sample(range(20), random.randint(2, 7))] for _ in range(count))
+    return [it for number, pages in enumerate(visits, first) for it in walk(number, pages, second)]
+
+
+def crowd(count, pages, first=0, **options):
+    return [it for number in range(first, first + count) for it in walk(number, pages, **options)]
+
+
+def counts(rows, key="name"):
+    return {it[key]: it["count"] for it in rows}
+
+
+def test_plain_browsing_has_nothing_to_fix(said):
+    fixes = said(wandering(600))["fixes"]
+    assert fixes == {"broken": [], "failing": [], "dead_ends": [], "to_and_fro": [], "unlinked": None}
+
+
+def test_a_broken_link_comes_with_the_page_that_has_it(said):
+    report = said(
+        wandering() + crowd(6, ["/w/1", "/guide/index.html", ("/old?session=opensesame", 404), "/w/2"])
+    )
+    [link] = report["fixes"]["broken"]
+    assert (link["name"], link["visitors"], link["sources"][0]["source"]) == ("/old", 6, "/guide")
+    assert report["findings"][0].claim == "Links to /old are broken."
+
+
+def test_a_broken_link_elsewhere_counts_though_no_visit_follows(said):
+    lost = [
+        line("/moved", it, address(it + 1), 404, agent, "https://blog.example.net/post")
+        for it, agent in enumerate([FIREFOX, IPHONE, IPHONE])
+    ]
+    [link] = said(wandering() + lost)["fixes"]["broken"]
+    assert link["sources"][0]["source"] == "blog.example.net/post"
+
+
+def test_probes_robots_and_mended_links_are_no_faults(said):
+    lines = wandering() + crowd(5, ["/w/1", ("/mended", 404)]) + walk(9, ["/mended"], DAY)
+    for it in range(20, 26):
+        lines += [
+            line("/.env", it, address(it), 404, referrer="https://www.google.com/"),
+            line("/gone", it, address(it), 404, f"Googlebot/2.{it}", "https://blog.example.net/"),
+            line("/register", it, address(it), 404, f"{FIREFOX} {it}", SITE + "/"),
+            line("/typo", it, address(it), 404),
+        ]
+    assert said(lines)["fixes"]["broken"] == []
+
+
+def test_without_referrers_the_page_before_is_named(said):
+    lines = [
+        line(path, 30 * step, address(it + 1), status)
+        for it in range(4)
+        for step, (path, status) in enumerate([("/a", 200), ("/b", 200), ("/c", 404)])
+    ]
+    assert said(lines)["fixes"]["broken"][0]["sources"][0]["source"] == "/b"
+
+
+def test_a_section_that_fails(said):
+    [section] = said(wandering() + crowd(12, ["/shop/a", ("/shop/b", 500), "/w/1"]))["fixes"]["failing"]
+    assert (section["section"], section["status"], section["share"]) == ("/shop", 500, 0.5)
+
+
+def test_a_dead_end_is_neither_a_landing_page_nor_a_download(said):
+    lines = (
+        wandering()
+        + crowd(30, ["/w/1", "/w/2", "/end"])
+        + crowd(30, ["/answer"], 100)
+        + crowd(30, ["/w/1", "/w/3", "/form.pdf"], 200)
+    )
+    report = said(lines)
+    assert [(it["url"], it["share"]) for it in report["fixes"]["dead_ends"]] == [("/end", 1)]
+    assert counts(report["traffic"]["downloads"], "url") == {"/form.pdf": 30}
+
+
+def test_bouncing_is_not_going_back_to_a_list(said):
+    lines = (
+        wandering()
+        + crowd(15, ["/fees", "/grants"] * 2)
+        + crowd(15, ["/list", "/a", "/list", "/b", "/list"], 100)
+    )
+    assert [(it["url"], it["other_url"], it["count"]) for it in said(lines)["fixes"]["to_and_fro"]] == [
+        ("/fees", "/grants", 15)
+    ]
+
+
+def test_pages_wanted_together_need_a_link_unless_they_have_one(said, write, tmp_path):
+    links = {"visa": "menu", "housing": "menu", "loans": "fines", "fines": "menu", "menu": "visa"}
+    for name, target in links.items():
+        write(
+            f'<title>{name}</title><p>All about {name} here. <a href="/{target}.html">More</a>',
+            f"site/{name}.html",
+        )
+    lines = (
+        wandering()
+        + crowd(20, ["/visa.html", "/w/1", "/housing.html"])
+        + crowd(20, ["/loans.html", "/fines.html"], 100)
+    )
+    [pair] = said(lines, site=tmp_path / "site")["fixes"]["unlinked"]
+    assert {pair["url"], pair["other_url"]} == {"/visa.html", "/housing.html"}
+
+
+def fortnight(visits_on, days=range(14)):
+    lines = [line("/site.css", 0), line("/site.css", 14 * DAY - 1)]
+    for day in days:
+        lines += wandering(30, 1000 * (day + 1), day * DAY - 7000 * (day + 1) + 3600)
+        lines += crowd(
+            visits_on(day),
+            ["/exams/a", "/exams/b", "/exams/c"],
+            20000 + 100 * day,
+            second=day * DAY - 7 * (20000 + 100 * day) + 3600,
+        )
+    return lines
+
+
+def test_a_profile_that_grows_is_the_change(said):
+    report = said(fortnight(lambda day: 2 if day < 7 else 12))
+    changes = report["changes"]
+    assert (changes["days"], changes["missing_days"]) == (7, 0)
+    assert [(it["name"], it["before"], it["latest"]) for it in changes["profiles"] if it["is_clear"]] == [
+        ("Exams", 14, 84)
+    ]
+    assert "“Exams” is gaining ground." in [it.claim for it in report["findings"]]
+
+
+def test_days_that_the_log_lacks_are_no_fall(said):
+    report = said(fortnight(lambda day: 8, [*range(8), 12, 13]))
+    assert report["changes"]["missing_days"] == 4
+    assert not [it for it in report["findings"] if it.kind == "change"]
+
+
+def test_one_day_has_no_changes(said):
+    assert said(wandering())["changes"] is None
+
+
+def test_hours_are_the_sites_own(said):
+    logged = [it.replace("+0000", "-0500") for it in crowd(3, ["/a"])]  # a Tuesday, at ten
+    assert said(logged)["week"][1][10] == 3
+    assert said(logged, timezone="Asia/Kolkata")["week"][1][20] == 3
+
+
+def test_one_line_from_a_wrong_clock_leaves_the_chart_alone(said):
+    calendar = said([*wandering(300), line().replace("2026", "1999")])["calendar"]
+    assert (calendar.grain, calendar.first.date()) == ("hour", datetime(2026, 3, 10).date())
+
+
+def test_sources_devices_and_campaigns(said):
+    lines = crowd(
+        4,
+        ["/a?utm_source=news+letter&utm_campaign=open%20day", "/b", "/c"],
+        came_from="https://mail.google.com/",
+        agent=IPHONE,
+    )
+    lines += crowd(3, ["/a", "/b", "/c"], 10, came_from="https://www.google.co.uk/") + crowd(
+        2, ["/a"], 20, came_from="https://chatgpt.com/"
+    )
+    lines += crowd(1, ["/a?utm_source=jdoe"], 30, came_from="http://192.0.2.7:8080/x")
+    report = said(lines)
+    assert counts(report["facets"]["source"]) == {"mail": 4, "search": 3, "assistant": 2, "link": 1}
+    assert counts(report["facets"]["site"]) == {
+        "mail.google.com": 4,
+        "google.co.uk": 3,
+        "chatgpt.com": 2,
+        "(a numeric address)": 1,
+    }
+    assert counts(report["facets"]["device"]) == {"desktop": 6, "mobile": 4}
+    assert counts(report["facets"]["browser"]) == {"Firefox": 6, "Safari": 4}
+    assert counts(report["traffic"]["campaigns"]) == {
+        "open day · news letter": 4,
+        "(tags of fewer than 3 visitors)": 1,
+    }
+
+
+def test_ai_crawlers_stand_apart(said):
+    lines = [
+        line(f"/p{it}", it, address(n + 1), agent=agent)
+        for n, agent in enumerate(["GPTBot/1.2", "Googlebot/2.1"])
+        for it in range(12)
+    ]
+    report = said(lines + crowd(3, ["/a"], 10))
+    assert (counts(report["robots"]["ai"]), counts(report["robots"]["others"])) == (
+        {"GPTBot": 12},
+        {"Googlebot": 12},
+    )
+    assert "AI crawlers fetched 12 pages." in [it.claim for it in report["findings"]]
+
+
+def test_a_flow_counts_each_visit_once_and_no_reload(said):
+    flow = said(visit_lines([["/a", "/a", "/b", "/c"]] * 6 + [["/a", "/b"]] * 3 + [["/a"]] * 2))["flows"][-1]
+    moves = {(flow["nodes"][a][2], flow["nodes"][b][2]): count for a, b, count in flow["links"]}
+    assert moves == {
+        ("/a", "/b"): 9,
+        ("/a", "left"): 2,
+        ("/b", "/c"): 6,
+        ("/b", "left"): 3,
+        ("/c", "left"): 6,
+    }
+
+
+def test_a_profile_says_how_it_differs_and_has_a_tree(said):
+    pages = ["/bus/times/north", "/bus/times/south", "/bus/fares"]
+    [profile] = [
+        it for it in said(wandering(300) + crowd(60, pages, agent=IPHONE))["profiles"] if it["visits"] == 60
+    ]
+    assert {"phrase": "are on a phone", "url": None, "share": 1, "others": 0} in profile["differences"]
+    assert [(it["depth"], it["label"]) for it in profile["tree"]] == [
+        (0, "/bus/"),
+        (1, "fares"),
+        (1, "times/"),
+        (2, "north"),
+        (2, "south"),
+    ]
+    assert profile["examples"][0]["urls"] == pages
+
+
+def test_the_totals_of_the_demo_agree(demo):
+    report = ask(demo.store, lambda database: content(database, Manifest.read(demo.store), []))
+    visits = report["site"]["visits"]
+    assert (
+        sum(report["visits"])
+        == sum(map(sum, report["week"]))
+        == sum(counts(report["facets"]["source"]).values())
+        == visits
+    )
+    assert sum(it["visits"] for it in report["profiles"]) + report["unassigned"]["visits"] == visits
+    assert sum(report["traffic"]["series"]["page"]) == report["site"]["views"] == demo.accounting["page"]
+    assert sum(it["visit_share"] for it in report["topics"]) == pytest.approx(1)
+    circles = report["map"]["circles"]
+    assert all(
+        abs(complex(*a[3:5]) - complex(*b[3:5])) > a[5] + b[5] for a in circles for b in circles if a is not b
+    )
+
+
+def test_few_cases_prove_nothing():
+    assert not differs(1, 7, 0.55, 1000)
+    assert differs(1, 30, 0.55, 1000)
