@@ -14,30 +14,43 @@ if TYPE_CHECKING:
     from footfall.pipeline import forget, ingest, load, mine
     from footfall.profiles.dissimilarity import session_dissimilarity
     from footfall.profiles.estimator import FuzzyCMedoids
+    from footfall.recommend.recommender import Recommendations, Recommender, Suggestion
     from footfall.results import Result
+    from footfall.serve.app import recommender_app
+    from footfall.serve.static import export_related
 
 __all__ = [
     "FootfallError",
     "FootfallWarning",
     "FuzzyCMedoids",
+    "Recommendations",
+    "Recommender",
     "Result",
+    "Suggestion",
     "__version__",
     "export",
+    "export_related",
     "forget",
     "ingest",
     "load",
     "mine",
+    "recommender_app",
     "session_dissimilarity",
 ]
 
 _HOMES = {
     "FuzzyCMedoids": "profiles.estimator",
+    "Recommendations": "recommend.recommender",
+    "Recommender": "recommend.recommender",
     "Result": "results",
+    "Suggestion": "recommend.recommender",
     "export": "exports.files",
+    "export_related": "serve.static",
     "forget": "pipeline",
     "ingest": "pipeline",
     "load": "pipeline",
     "mine": "pipeline",
+    "recommender_app": "serve.app",
     "session_dissimilarity": "profiles.dissimilarity",
 }
 

@@ -2,6 +2,6 @@
 
 import sys
 
-from footfall.cli import main
+from footfall.cli import program
 
-sys.exit(main())
+sys.exit(program())

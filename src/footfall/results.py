@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +10,19 @@ import pyarrow as pa
 
 from footfall.report import summary
 from footfall.report.accounting import accounting
+from footfall.store.location import Location
 from footfall.store.manifest import Manifest
 
 if TYPE_CHECKING:
     from footfall.profiles.assignment import Assignment
+    from footfall.recommend.recommender import Recommendations, Recommender
 
 
 @dataclass(repr=False)
 class Result:
     """A store and what was found in it. Tables are Arrow tables. Printing it gives the summary."""
 
-    store: Path
+    store: Location
     _manifest: Manifest
     warnings: list[str]
     _scratch: object = None  # keeps a temporary store for as long as the result
@@ -76,6 +79,16 @@ class Result:
         from footfall.profiles.assignment import assign
 
         return assign(self.store, sessions)
+
+    def recommend(self, pages: Iterable[str] = (), top: int = 5) -> "Recommendations":
+        """The likely profile and the best next pages, after these pages in this order."""
+        return self._recommender.recommend(pages, top)
+
+    @cached_property
+    def _recommender(self) -> "Recommender":
+        from footfall.recommend.recommender import Recommender
+
+        return Recommender(self.store)
 
     def __repr__(self) -> str:
         parts = [summary.lines_summary(self._manifest)]

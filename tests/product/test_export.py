@@ -90,7 +90,7 @@ def test_addresses_and_secrets_go_only_when_asked_for(ingest):
 
 
 def test_a_spreadsheet_runs_nothing(ingest):
-    agents = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", "a;=1", "\t=1", "a\\x1b[2Jb", "a; +b"]
+    agents = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", "a;=1", "\t=1", "a\x1b[2Jb", "a; +b"]
     store = ingest([line(second=place, agent=it) for place, it in enumerate(agents)]).store
     [file] = footfall.export("requests.csv", store=store, table="requests")
     assert [it["agent"] for it in read_csv(file)] == [

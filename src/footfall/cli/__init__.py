@@ -36,3 +36,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("footfall: stopped.", file=sys.stderr)
         return 130
     return 0
+
+
+class _NoPandas:
+    """Arrow imports pandas wherever that is installed, which takes as long as reading a small log."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    sys.meta_path.insert(0, _NoPandas())
+    return main()

@@ -36,21 +36,25 @@ def _ingest(logs: list[str], **options: Any) -> None:
     print(result)
 
 
-def _demo(folder: str, sessions: int, **options: Any) -> None:
-    from footfall.demo import write_demo
+def _demo(folder: str, sessions: int, serve: int | None, **options: Any) -> None:
+    from footfall.demo.showing import demo_app, run_demo
 
     with Console() as console:
-        console.step("Writing a sample site and its logs")
-        logs = write_demo(Path(folder), sessions)
-        options |= {"site": Path(folder, "site"), "report": Path(folder, "report.html")}
-        result = footfall.mine(logs, progress=console, **options)
-    print(f"Wrote a sample site and its logs to {folder}.\n\n{result}")
+        told = run_demo(Path(folder), sessions, console, **options)
+    print(told + "\nTo see it in a browser, add --serve." * (serve is None), flush=True)
+    if serve is not None:
+        from footfall.serve.server import run
+
+        def announce(address: str) -> None:
+            print(f"Open {address}/ in a browser. Ctrl-C stops the server.", flush=True)
+
+        run(demo_app(Path(folder)), "127.0.0.1", serve, announce)
 
 
-def _sql(store: str, query: str, format: str) -> None:
+def _sql(**options: Any) -> None:
     from footfall.cli.output import print_query
 
-    print_query(Path(store), query, format)
+    print_query(**options)
 
 
 def _export(**options: Any) -> None:
@@ -86,6 +90,14 @@ def parser() -> argparse.ArgumentParser:
     demo.add_argument(
         "--sessions", type=int, default=4000, metavar="N", help="people's visits (default: 4000)"
     )
+    demo.add_argument(
+        "--serve",
+        nargs="?",
+        type=int,
+        const=recommending.PORT,
+        metavar="PORT",
+        help="then serve the site on loopback, with its adaptive index page",
+    )
     _add_settings(demo, "profiles", "machine")
 
     mine = command("mine", _mine, "find profiles, topics and rules, and write a report")
@@ -105,6 +117,7 @@ def parser() -> argparse.ArgumentParser:
     sql.add_argument("query", metavar="QUERY", help="in DuckDB's SQL; `show tables` lists the tables")
     sql.add_argument("--store", required=True, metavar="DIR")
     sql.add_argument("--format", choices=["table", "csv", "json"], default="table", help="default: table")
+    _add_setting(sql, "memory_limit")
 
     export = command("export", _export, "write a store's tables for other tools")
     export.add_argument(
@@ -124,6 +137,7 @@ def parser() -> argparse.ArgumentParser:
         "--addresses", action="store_true", help="keep visitors' addresses and secret query values"
     )
     export.add_argument("--overwrite", action="store_true", help="replace files that exist")
+    _add_setting(export, "memory_limit")
 
     recommending.add_commands(command)
 
@@ -141,8 +155,11 @@ def _add_settings(command: argparse.ArgumentParser, *stages: str, config: bool =
         group = command.add_argument_group(_GROUPS[stage])
         for name, it in DECLARATIONS.items():
             if it.stage == stage and it.metavar:
-                text = it.help.replace("%", "%%") + "; may be repeated" * it.repeats
-                action = "append" if it.repeats else "store"
-                group.add_argument(
-                    f"--{name.replace('_', '-')}", action=action, metavar=it.metavar, help=text
-                )
+                _add_setting(group, name)
+
+
+def _add_setting(group: argparse._ActionsContainer, name: str) -> None:
+    it = DECLARATIONS[name]
+    text = it.help.replace("%", "%%") + "; may be repeated" * it.repeats
+    action = "append" if it.repeats else "store"
+    group.add_argument(f"--{name.replace('_', '-')}", action=action, metavar=it.metavar, help=text)

@@ -17,6 +17,8 @@ from duckdb import DuckDBPyRelation
 
 from footfall.errors import FootfallError
 from footfall.exports.spreadsheet import write_csv
+from footfall.settings import Settings
+from footfall.store.location import locate
 from footfall.store.query import Answer, Database, ask
 from footfall.terminal import counted, printable
 
@@ -25,7 +27,7 @@ _BATCH = 10_000
 Rows = Iterator[Sequence[Any]]
 
 
-def print_query(store: Path, query: str, format: str) -> None:
+def print_query(store: str, query: str, format: str, memory_limit: str | None) -> None:
     started = False
 
     def run(database: Database) -> None:
@@ -41,7 +43,7 @@ def print_query(store: Path, query: str, format: str) -> None:
         started = True
         return {"table": _table, "json": _json}[format](names, chain(first, chain.from_iterable(batches)))
 
-    ask(store, run)
+    ask(locate(store), run, Settings.read({"memory_limit": memory_limit}).memory_limit)
 
 
 def _answer(given: Answer | None) -> Answer:

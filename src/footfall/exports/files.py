@@ -15,6 +15,8 @@ from footfall.exports import FORMATS
 from footfall.exports.spreadsheet import write_csv
 from footfall.exports.tables import TABLES, UNNAMED_URLS, VISITORS, export_query
 from footfall.progress import Progress
+from footfall.settings import Settings
+from footfall.store.location import locate
 from footfall.store.manifest import Manifest
 from footfall.store.query import Database, ask
 
@@ -30,6 +32,7 @@ def export(
     table: str | Sequence[str] | None = None,
     addresses: bool = False,
     overwrite: bool = False,
+    memory_limit: int | str | None = None,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Write a store's tables to a folder, a database file or, for one table, a file. Returns the files.
@@ -37,10 +40,11 @@ def export(
     The format follows from the name, and is CSV for a folder. Visitors are numbered, and their addresses
     and secret query values left out, unless `addresses` is set.
     """
-    out, store, progress = Path(out).expanduser(), Path(store), progress or Progress()
+    out, folder, progress = Path(out).expanduser(), locate(store), progress or Progress()
+    limit = Settings.read({"memory_limit": memory_limit}).memory_limit
     plan = _plan(out, format, [table] if isinstance(table, str) else table or ())
     format = format or _SUFFIXES.get(out.suffix.lower(), "csv")
-    Manifest.read(store)
+    Manifest.read(folder)
     files = list(dict.fromkeys(plan.values()))
     if taken := next((it for it in files if it.is_dir() or (it.exists() and not overwrite)), None):
         raise FootfallError(
@@ -61,7 +65,7 @@ def export(
     try:
         files[0].parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".footfall-", dir=files[0].parent) as drafts:
-            ask(store, write)
+            ask(folder, write, limit)
             for file in files:
                 if addresses:
                     (Path(drafts) / file.name).chmod(0o600)

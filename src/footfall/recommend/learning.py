@@ -13,11 +13,11 @@ import numpy as np
 
 from footfall.columns import Floats, Ints, Mask
 from footfall.compiled import kernel
-from footfall.recommend.steps import is_among, step
 from footfall.job import Job
 from footfall.recommend import ranking
 from footfall.recommend.model import fit
 from footfall.recommend.ranking import BLENDED, FEATURES, SHORTLIST, SITUATIONS
+from footfall.recommend.steps import is_among, step
 from footfall.recommend.traffic import Traffic
 
 HIT, DEPTH = 5, 20  # the ranks that count for the hit rate, and for the mean reciprocal rank

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from footfall.report.workspace import LISTED, SEVERAL, WHOLE_SITE, Row, Rows, Workspace, grouped, masked
+from footfall.report.workspace import LISTED, WHOLE_SITE, Row, Rows, Workspace, grouped, masked
 from footfall.visits import audience
 from footfall.visits.kinds import referring_sites
 from footfall.visits.networks import IPV4

@@ -42,7 +42,8 @@ _RULES = f"""
     select kind, sentence, count, confidence, lift, needs_content, rank,
         regexp_replace(antecedent[-1], '^page=', '') as given,
         regexp_replace(consequent, '^page=', '') as outcome
-    from rules qualify row_number() over (partition by kind order by rank) <= {_RULES_OF_A_KIND}
+    from rules where repeats is null
+    qualify row_number() over (partition by kind order by rank) <= {_RULES_OF_A_KIND}
     order by rank"""
 
 

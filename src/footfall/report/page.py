@@ -8,6 +8,8 @@ from pathlib import Path
 from footfall.errors import FootfallError
 from footfall.report.content import content
 from footfall.report.markup import scripts, template
+from footfall.settings import MEMORY_LIMIT
+from footfall.store.location import Location
 from footfall.store.manifest import Manifest
 from footfall.store.query import ask
 from footfall.version import __version__
@@ -28,11 +30,11 @@ def check_destination(path: Path, logs: Sequence[str]) -> None:
 
 
 def write_report(
-    store: Path, manifest: Manifest, warnings: Sequence[str], path: Path, memory_limit: int = 2 << 30
+    store: Location, manifest: Manifest, warnings: Sequence[str], path: Path, memory_limit: int = MEMORY_LIMIT
 ) -> Path:
     with ThreadPoolExecutor(1) as beside:
         ready = beside.submit(lambda: (template("report.html"), scripts()))
-        said = ask(store, lambda database: content(database, manifest, warnings))
+        said = ask(store, lambda database: content(database, manifest, warnings), memory_limit)
         page, bundle = ready.result()
     try:
         path.write_text(page.render(version=__version__, scripts=bundle, **said), encoding="utf-8")

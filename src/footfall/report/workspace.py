@@ -99,9 +99,11 @@ class Workspace:
         outer, inner, first = map(prefix_pattern, (depth - 1, depth, 1))
         self.database.execute(
             f"""set variable trunk = (
-                select regexp_extract(url, '{outer}') from page group by 1 order by sum(views) desc, 1 limit 1);
+                select regexp_extract(url, '{outer}') || '/' from page
+                group by 1 order by sum(views) desc, 1 limit 1);
             create macro section(url) as coalesce(
-                if(starts_with(url, getvariable('trunk') || '/'), nullif(regexp_extract(url, '{inner}'), ''), null),
+                case when starts_with(url, getvariable('trunk'))
+                    then nullif(regexp_extract(url, '{inner}'), '') end,
                 nullif(regexp_extract(url, '{first}'), ''), split_part(url, '?', 1))"""
         )
 
