@@ -16,7 +16,7 @@ from footfall.visits.sample import STAND_IN, People
 
 _MOST_VIEWS = 400_000
 _MOST_PAGES = 30_000  # of those that were viewed, and again of the site's others
-_BAD_OUTCOMES = ["missing", "failed", "forbidden", "elsewhere", "error page", "alike"]
+_BAD_OUTCOMES = ["missing", "failed", "refused", "forbidden", "elsewhere", "error page", "alike"]
 _SITE = {"url": pa.string(), "title": pa.string(), "topic_id": pa.int32(), "noindex": pa.bool_()}
 
 

@@ -21,8 +21,7 @@ from footfall.recommend.steps import is_among, step
 from footfall.recommend.traffic import Traffic
 
 HIT, DEPTH = 5, 20  # the ranks that count for the hit rate, and for the mean reciprocal rank
-_PERIODS, _PERIOD = 3, 0.15  # how many, and the most of the visits that each takes
-_CLICKS = 6000  # and the most clicks
+_PERIOD, _CLICKS = 0.15, 6000  # a period's share of the clicks, and the most that it takes
 _LEAST_CLICKS = 30
 _LONGEST = 200  # views of a visit's past
 _EPOCHS, _BATCH, _RATE, _LEAST_STEPS = 3, 128, 0.02, 80
@@ -58,7 +57,8 @@ def learn(traffic: Traffic, offered: Callable[[int], Mask], job: Job) -> tuple[F
     each = min(_CLICKS, int(_PERIOD * len(clicks)))
     if each < _LEAST_CLICKS:
         return weights, None
-    cuts = [*np.unique(visits[-_PERIODS * each :: each]).tolist(), len(traffic.profiles)]
+    periods = 2 if each == _CLICKS else 3
+    cuts = [*np.unique(visits[-periods * each :: each]).tolist(), len(traffic.profiles)]
 
     def predict(period: tuple[int, int]) -> _Period:
         start, stop = np.searchsorted(visits, period)

@@ -1,0 +1,254 @@
+"""How good the recommender is, beside the usual baselines, and how fast it answers."""
+
+import json
+import re
+import subprocess
+import sys
+import tarfile
+import time
+from urllib.parse import urlencode
+
+import numpy as np
+from scipy import sparse
+
+import footfall
+from benchmarks import measure
+from footfall.demo.site import make_site
+from footfall.demo.visits import make_visits
+from footfall.recommend.learning import DEPTH, scores
+from footfall.recommend.recommender import Recommender
+
+_LOGS = ("epa-1995", "wikispeedia", "shop-clicks-2000")
+_MOST_CLICKS = 12_000
+_VISITS = """
+    select min(time), list(url order by position) from page_views join urls using (url_id) join sessions using (session_id)
+    where robot is null group by session_id order by all"""
+# The server as `footfall serve` runs it, with one more route.
+_SERVER = """
+import sys
+from starlette.responses import Response
+from starlette.routing import Route
+from footfall.serve.app import recommender_app
+from footfall.serve.server import run
+
+async def empty(request):
+    return Response()
+
+app = recommender_app(sys.argv[1])
+app.routes.insert(0, Route("/empty", empty))
+run(app, "127.0.0.1", 0, lambda address: print(address, flush=True))
+"""
+_WRK_SCRIPT = """
+local requests, at = {}, 0
+function init(args)
+  for query in io.lines(args[2]) do requests[#requests + 1] = wrk.format("GET", args[1] .. "?" .. query) end
+end
+function request() at = at % #requests + 1 return requests[at] end
+"""
+
+
+def _split(log, store, **options):
+    """Mine only the time before the last fifth of the visits. Returns that, its visits, and the later clicks.
+
+    A click is the pages so far and the next one, wherever that is new to the visit.
+    """
+    starts, visits = footfall.ingest(log, store=store).sql(_VISITS).to_pydict().values()
+    cut = starts[len(starts) * 4 // 5]
+    result = footfall.mine(
+        store=store, until=f"{cut.isoformat()}+00:00", report=None, rules="none", **options
+    )
+    later = visits[starts.index(cut) :]
+    clicks = [(it[:at], it[at]) for it in later for at in range(1, len(it)) if it[at] not in it[:at]]
+    chosen = np.random.default_rng(0).permutation(len(clicks))[:_MOST_CLICKS]
+    return result, result.sql(_VISITS)[1].to_pylist(), [clicks[it] for it in chosen]
+
+
+def _rows(visits, places, weight):
+    """A row for each visit. A page is weighted by how many views ago it was last seen."""
+    cells = {
+        (row, places[page]): weight(len(visit) - 1 - at)
+        for row, visit in enumerate(visits)
+        for at, page in enumerate(visit)
+        if page in places
+    }
+    matrix = sparse.csr_array(
+        (list(cells.values()), np.reshape(list(cells), (-1, 2)).T), (len(visits), len(places))
+    )
+    matrix.eliminate_zeros()
+    return matrix.astype(np.float32)
+
+
+def _baselines(result, visits, places):
+    """By family, functions from pasts to scores. The usual settings of each are tried, and the best on the test counts."""
+    pages = np.array([places[it] for visit in visits for it in visit])
+    owner, shape = np.repeat(np.arange(len(visits)), list(map(len, visits))), (len(places),) * 2
+    steps = [
+        sparse.csr_array((1.0 * (owner[n:] == owner[:-n]), (pages[:-n], pages[n:])), shape)
+        for n in range(1, 11)
+    ]
+    has = _rows(visits, places, lambda age: 1)
+    norms = (has / np.sqrt(has.sum(axis=1))[:, None]).T.tocsr()
+
+    def after(counts):
+        return lambda pasts: (_rows(pasts, places, lambda age: age == 0) @ counts).toarray()
+
+    def neighbours(count, fading, must_follow):
+        def score(pasts):
+            alike = _rows(pasts, places, lambda age: fading**age) @ norms
+            alike.data *= 1 + 1e-4 * alike.indices / len(visits)  # of equals, the latest
+            for row in np.split(alike.data, alike.indptr[1:-1]):
+                row[np.argpartition(-row, min(count, len(row) - 1))[count:] if len(row) else []] = 0
+            alike.eliminate_zeros()
+            found = (alike**2 @ has).toarray()
+            return found * (1e-3 + (after(steps[0])(pasts) > 0)) if must_follow else found
+
+        return score
+
+    vectors = result.profile_urls.to_pydict()
+    cells = vectors["profile_id"], [places[it] for it in vectors["url"]]
+    degrees = sparse.csr_array((vectors["degree"], cells), (max(cells[0], default=0) + 1, len(places)))
+
+    def profiles(pasts):
+        placed = result.assign(pasts)
+        return placed.memberships @ degrees[placed.profile_ids].toarray()
+
+    return has.sum(axis=0), {
+        "popularity": [lambda pasts: np.zeros((len(pasts), len(places)))],
+        "profiles alone": [profiles],
+        "Markov": [after(steps[0])],
+        "sequential rules": [after(sum(it / n**power for n, it in enumerate(steps, 1))) for power in (1, 2)],
+        "session kNN": [
+            neighbours(*it) for it in ((100, 1, False), (100, 0.5, False), (100, 0.5, True), (500, 0.3, True))
+        ],
+    }
+
+
+def _scored(score, clicks, places, popularity, allowed):
+    """Scores with each set of allowed pages. No page that was seen is offered, and popularity breaks ties."""
+    ranks, ties = [], np.argsort(np.argsort(popularity, kind="stable")) * 1e-12
+    for start in range(0, len(clicks), 2000):
+        pasts, answers = zip(*clicks[start : start + 2000], strict=True)
+        values, answers = score(pasts) + ties, np.array([places.get(it, -1) for it in answers])
+        values[_rows(pasts, places, lambda age: 1).nonzero()] = -1
+        is_ahead = values >= np.take_along_axis(values, answers[:, None], 1)
+        ranks.append(
+            [np.where((answers >= 0) & it[answers], (is_ahead & it).sum(axis=1), DEPTH + 1) for it in allowed]
+        )
+    return [scores(it) for it in np.concatenate(ranks, axis=1)]
+
+
+def quality(folder, options):
+    """Hit rate at 5 / MRR at 20. Baselines are scored on the pages that are safe to offer, and on any page."""
+    runs = [(log, None) for name in _LOGS if options.logs for log in options.logs.glob(f"{name}.*")]
+    if options.sites:
+        with tarfile.open(options.sites / "wikispeedia.tar.gz") as archive:
+            archive.extractall(folder / "site", filter="data")
+        runs += [(log, folder / "site") for log, _ in runs if log.name.startswith("wikispeedia")]
+    for number, (log, site) in enumerate(runs):
+        result, visits, clicks = _split(log, folder / f"store-{number}", site=site)
+        recommender = Recommender(result.store)
+        offered = (
+            [it.url for it in found.pages]
+            for found in recommender.recommend_many((it for it, _ in clicks), DEPTH)
+        )
+        ranks = [
+            urls.index(page) + 1 if page in urls else DEPTH + 1
+            for urls, (_, page) in zip(offered, clicks, strict=True)
+        ]
+        ours = scores(np.array(ranks))
+        places = {url: place for place, url in enumerate(sorted({it for visit in visits for it in visit}))}
+        is_safe = np.isin(list(places), [it.url for it in recommender.public_pages()])
+        popularity, families = _baselines(result, visits, places)
+        allowed = {"safe": is_safe, "any": np.ones(len(places), bool)}
+        tried = {
+            name: [_scored(it, clicks, places, popularity, allowed.values()) for it in family]
+            for name, family in families.items()
+        }
+        for column, pages in enumerate(allowed):
+            best = {
+                name: np.max([[*it[column].values()] for it in found], axis=0)
+                for name, found in tried.items()
+            }
+            own, rivals = np.array([*ours.values()]), np.max([best[it] for it in list(best)[2:]], axis=0)
+            yield {
+                "log": log.name.partition(".")[0] + " with --site" * bool(site),
+                "clicks": f"{len(clicks):,}",
+                "baselines' pages": pages,
+                **{name: "{:.3f} / {:.3f}".format(*it) for name, it in {**best, "footfall": own}.items()},
+                "× best baseline": "{:.3f} / {:.3f}".format(*own / rivals),
+                "× popularity": "{:.1f} / {:.1f}".format(*own / best["popularity"]),
+            }
+
+
+def _stores(folder, options):
+    """Each store's name and place, with pasts that it has not seen."""
+    if not (logs := [log for name in _LOGS if options.logs for log in options.logs.glob(f"{name}.*")]):
+        site = make_site(24, 100)
+        measure.write_log(folder / "generated.log", site, make_visits(site, 20_000, 12))
+        logs = [folder / "generated.log"]
+    for log in logs:
+        name = log.name.partition(".")[0]
+        yield name, folder / name, [past[-12:] for past, _ in _split(log, folder / name)[2]]
+
+
+def load(folder, options, seconds=4):
+    """wrk on loopback, against one server process. Each request has another visitor's past, and nothing is cached."""
+    (folder / "wrk.lua").write_text(_WRK_SCRIPT)
+    for name, store, pasts in _stores(folder, options):
+        (folder / "queries").write_text("\n".join(urlencode({"page": it}, doseq=True) for it in pasts))
+        with subprocess.Popen(
+            [sys.executable, "-c", _SERVER, store], stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                wrk = [
+                    "wrk",
+                    "-t1",
+                    "-c32",
+                    f"-d{seconds}s",
+                    "-s",
+                    folder / "wrk.lua",
+                    server.stdout.readline().strip(),
+                    "--",
+                ]
+                routes = ["/empty", "/recommendations.json"] * 3
+                said = [subprocess.check_output([*wrk, it, folder / "queries"], text=True) for it in routes]
+            finally:
+                server.terminate()
+        rates = [float(re.search(r"Requests/sec: +([\d.]+)", it)[1]) for it in said]
+        empty, ours = np.median(rates[::2]), np.median(rates[1::2])
+        errors = re.findall(r"(?:connect|read|write|timeout|3xx responses:) (\d+)", "".join(said))
+        yield {
+            "log": name,
+            "empty route, requests/s": f"{empty:,.0f}",
+            "recommendations": f"{ours:,.0f}",
+            "ratio": f"{ours / empty:.2f}",
+            "errors": sum(map(int, errors)),
+        }
+
+
+def bulk(folder, options, count=200_000):
+    """Visits answered each second, five pages each. The command's time includes its start."""
+    for name, store, pasts in _stores(folder, options):
+        yield {"log": name, **_rates(store, (pasts * (count // len(pasts) + 1))[:count])}
+
+
+def _rates(store, pasts):
+    lines, recommender = "".join(json.dumps(it) + "\n" for it in pasts).encode(), Recommender(store)
+    command, few = (
+        [sys.executable, "-m", "footfall", "recommend", "--store", store],
+        pasts[: len(pasts) // 10],
+    )
+    once = measure.seconds(lambda: subprocess.run([*command, *pasts[0]], check=True, capture_output=True))
+    start = time.perf_counter()
+    answered = subprocess.run([*command, "-"], input=lines, check=True, capture_output=True).stdout.count(
+        b"\n"
+    )
+    piped = time.perf_counter() - start
+    many = measure.seconds(lambda: sum(1 for _ in recommender.recommend_many(few)))
+    single = measure.seconds(lambda: sum(1 for _ in map(recommender.recommend, few)))
+    return {
+        "one command, s": f"{once:.2f}",
+        "`recommend -`, visits/s": f"{answered / piped:,.0f}",
+        "`recommend_many`": f"{len(few) / many:,.0f}",
+        "`recommend`": f"{len(few) / single:,.0f}",
+    }
