@@ -1,0 +1,181 @@
+"""The adaptive index page in Chromium, set up as docs/recommend.md says."""
+
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import uvicorn
+from helpers import visit_lines
+from starlette.applications import Starlette
+from starlette.responses import HTMLResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from footfall.demo import write_demo
+from footfall.demo.showing import demo_app, run_demo
+from footfall.progress import Progress
+from footfall.recommend.recommender import Recommender
+from footfall.serve.app import recommender_app
+from footfall.serve.static import export_related
+
+DOCS = (Path(__file__).parents[2] / "docs" / "recommend.md").read_text(encoding="utf-8")
+READER = ["/library/", "/library/loans/overview.html", "/library/journals/overview.html"]
+TENANT = ["/housing/", "/housing/rents/overview.html", "/housing/halls/overview.html"]
+
+
+def examples(language):
+    return "".join(re.findall(rf"```{language}\n(.*?)```", DOCS, re.DOTALL))
+
+
+@contextmanager
+def serving(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def every_page(markup, *mounts):
+    return Starlette(routes=[*mounts, Route("/{path:path}", lambda _: HTMLResponse(markup))])
+
+
+@pytest.fixture
+def visit(browser):
+    """A new visitor opens some pages and then the index. Returns the tab."""
+    contexts = []
+
+    def visit(site, pages, script="", **options):
+        contexts.append(browser.new_context(**options))
+        tab = contexts[-1].new_page()
+        tab.add_init_script(script)
+        for page in [*pages, "/"]:
+            tab.goto(site + page)
+            tab.wait_for_selector("html[data-footfall-profile]", state="attached", timeout=15_000)
+        return tab
+
+    yield visit
+    for context in contexts:
+        context.close()
+
+
+def links(tab, mark):
+    return tab.eval_on_selector_all(f"[{mark}] a", "links => links.map(it => it.getAttribute('href'))")
+
+
+def cookies(tab):
+    return {it["name"]: it["value"] for it in tab.context.cookies()}
+
+
+def assert_adapts(visit, site):
+    for pages in READER, TENANT:
+        tab = visit(site, pages)
+        offered = links(tab, "data-footfall")
+        assert len(offered) == 5
+        assert sum(it.startswith(pages[0]) for it in offered) >= 3
+        assert not set(offered) & {*pages, "/"}
+        assert tab.is_visible("[data-footfall] small >> nth=0")
+        assert links(tab, "data-footfall-order")[0] == pages[0]
+        assert cookies(tab) == {"footfall": "|".join([*pages, "/"])}
+
+
+def test_two_visitors_get_different_index_pages_in_the_demo(visit):
+    told = run_demo(Path("demo"), 1500, Progress())
+    assert re.search(r"after /housing/\S+: Housing", told)
+    with serving(demo_app(Path("demo").resolve())) as site:
+        assert_adapts(visit, site)
+
+
+def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, tmp_path):
+    if not (nginx := shutil.which("nginx", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")):
+        pytest.skip("needs nginx")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    assert "http://127.0.0.1:8340" in (location := examples("nginx"))
+    Path("index.html").write_text(examples("html"))
+    folders = "".join(f"{it}_temp_path .;" for it in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    Path("nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{ {folders} access_log access.log;
+            server {{
+                listen 127.0.0.1:{port}; root .;
+                location / {{ try_files /index.html =404; }}
+                location ~ \\.(js|json)$ {{ expires 1d; }}
+                {location.replace("http://127.0.0.1:8340", server)}
+            }}
+        }}""")
+    with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as process:
+        try:
+            while not Path("nginx.pid").exists():
+                assert process.poll() is None
+                time.sleep(0.02)
+            assert_adapts(visit, f"http://127.0.0.1:{port}")
+        finally:
+            process.terminate()
+    assert "/footfall/" not in Path("access.log").read_text()
+
+
+def test_two_visitors_get_different_index_pages_from_the_exported_file(visit, recommender, tmp_path):
+    export_related(recommender, tmp_path)
+    markup = examples("html").replace(" defer", " defer data-static")
+    with serving(every_page(markup, Mount("/footfall", StaticFiles(directory=tmp_path)))) as site:
+        assert_adapts(visit, site)
+        tab = visit(site, ["/library/index.html?token=abc", "/reset/abc"])
+        assert cookies(tab) == {"footfall": "/library/|/"}
+        assert not tab.evaluate("performance.getEntriesByType('resource').some(it => it.name.includes('?'))")
+
+
+@pytest.fixture(scope="module")
+def site(demo):
+    with serving(every_page(examples("html"), Mount("/footfall", recommender_app(demo.store)))) as address:
+        yield address
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [{"script": "navigator.globalPrivacyControl = true"}, {"extra_http_headers": {"Sec-GPC": "1"}}],
+    ids=["property", "header"],
+)
+def test_global_privacy_control_keeps_no_cookie(visit, site, signal):
+    tab = visit(site, READER, **signal)
+    assert cookies(tab) == {}
+    assert links(tab, "data-footfall") == links(visit(site, []), "data-footfall")
+
+
+def test_the_cookie_keeps_no_token_and_mends_itself(visit, site):
+    tab = visit(
+        site, ["/library/?session=abc", "/reset/abc"], script="document.cookie ||= 'footfall=junk%|//x'"
+    )
+    assert cookies(tab) == {"footfall": "/library/|/"}
+
+
+def test_a_named_origin_is_served_and_titles_stay_text(visit, mine, write):
+    title = "<img src=x onerror=alert(1)>"
+    write(f"<title>{title.replace('<', '&lt;')}</title><p>Some words about this page.", "site/a.html")
+    result = mine(visit_lines([["/", "/a"]] * 3), site="site")
+    assert Recommender(result.store).recommend(["/"]).pages[0].title == title
+    pages = Starlette()
+    with serving(pages) as site, serving(recommender_app(result.store, [site])) as api:
+        pages.mount("/", every_page(examples("html").replace("/footfall/", f"{api}/")))
+        assert visit(site, []).inner_text("[data-footfall] a") == title
+
+
+def test_the_examples_of_the_docs_run(run):
+    write_demo(Path("footfall-demo"), 600)
+    for command in examples("sh").splitlines():
+        assert command == "footfall serve --store site-store" or run(*shlex.split(command)[1:])[0] == 0
+    exec(examples("python"), names := {})
+    assert names["found"].pages
+    assert Path("footfall-demo/site/footfall/footfall.js").exists()

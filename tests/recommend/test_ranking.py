@@ -1,0 +1,211 @@
+import io
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import column, line, visit_lines
+from hypothesis import given
+from hypothesis import strategies as st
+
+import footfall
+from footfall.recommend.learning import scores
+from footfall.recommend.pages import href_of, titles_of
+from footfall.recommend.recommender import Recommender
+from footfall.recommend.steps import best_of
+from footfall.store.manifest import Manifest
+
+LIBRARY = ["/library/", "/library/loans/overview.html"]
+
+
+def urls(result, pages, **options):
+    return [it.url for it in Recommender(result.store).recommend(pages, **options).pages]
+
+
+def facts(result):
+    return Manifest.read(result.store).stages["recommend"].facts
+
+
+def test_a_visit_gets_its_profile_and_that_profiles_pages(demo, recommender):
+    found = recommender.recommend(LIBRARY)
+    assert found.profile_id == demo.assign([LIBRARY]).labels[0]
+    assert "library" in found.profile_name.lower()
+    assert found.profile_chance > 0.5
+    assert all(it.url.startswith("/library/") and it.title.startswith("Library") for it in found.pages[:3])
+    assert [it.score for it in found.pages] == sorted((it.score for it in found.pages), reverse=True)
+
+
+def test_the_first_click_and_no_click_are_answered(recommender):
+    assert recommender.recommend(["/housing/"]).pages[0].url.startswith("/housing/")
+    found = recommender.recommend([])
+    assert (found.profile_id, found.pages[0].reason) == (None, "Popular on this site")
+
+
+def test_an_unknown_page_counts_as_one_of_its_folder(recommender):
+    assert recommender.recommend(["/housing/rents/brand-new.html"]).pages[0].url.startswith("/housing")
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    ["/library", "/library/index.html", "https://example.org/library/?utm_source=x#top", "//%6cibrary"],
+)
+def test_a_page_is_known_by_any_spelling(recommender, spelled):
+    assert recommender.recommend([spelled]) == recommender.recommend(["/library/"])
+
+
+@given(st.data())
+def test_suggestions_are_new_distinct_and_the_same_however_many(recommender, data):
+    public = [it.url for it in recommender.public_pages()]
+    seen = data.draw(st.lists(st.sampled_from(public) | st.text(), max_size=40))
+    found = [it.url for it in recommender.recommend(seen, top=1000).pages]
+    assert len(found) == len(set(found)) >= len(public) - len(seen)
+    assert set(found) <= set(public) - set(seen)
+    assert [it.url for it in recommender.recommend(seen, top=7).pages] == found[:7]
+
+
+def test_batches_and_threads_give_the_same_answers(recommender):
+    visits = [["/", it.url] for it in recommender.public_pages()] * 4
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(recommender.recommend, visits)) == list(recommender.recommend_many(visits))
+
+
+def test_the_way_to_a_page_decides_what_follows_it(mine):
+    result = mine(visit_lines([["/a", "/hub", "/x"], ["/b", "/hub", "/y"], ["/a", "/hub", "/x"]] * 80))
+    assert urls(result, ["/a", "/hub"])[0] == "/x"
+    assert urls(result, ["/b", "/hub"])[0] == "/y"
+    assert urls(result, ["/hub"])[0] == "/x"
+    assert facts(result)["evaluation"]["scores"]["footfall"] == {"hit_rate": 1, "mrr": 1}
+
+
+def test_the_weights_are_learned(mine):
+    """The rough blend trusts all earlier moves, but here only the latest hold."""
+    visits = [["/start", f"/day-{n // 150}"] for n in range(1500)]
+    weights = np.array(facts(mine(visit_lines(visits)))["weights"])
+    assert np.count_nonzero(weights) > 20
+    assert np.count_nonzero(facts(mine(visit_lines(visits[:20])))["weights"]) == 1
+
+
+def test_each_mine_measures_itself_on_the_latest_visits(demo):
+    found = facts(demo)["evaluation"]
+    later = (
+        f"select count(*) from sessions where robot is null and started >= '{found['since']}'::timestamptz"
+    )
+    assert column(demo, later) == [found["visits"]]
+    ours, profiles, popularity = (found["scores"][it]["mrr"] for it in ("footfall", "profiles", "popularity"))
+    assert ours > profiles > popularity
+    assert ours > 2 * popularity
+
+
+def test_the_measure_knows_nothing_of_the_visits_that_it_holds_out(mine):
+    """The last 15% of the clicks go to a page that no earlier visit has."""
+    found = facts(mine(visit_lines([["/a", "/b"]] * 340 + [["/a", "/new"]] * 60)))["evaluation"]
+    assert (found["visits"], found["clicks"]) == (60, 60)
+    assert {it["hit_rate"] for it in found["scores"].values()} == {0}
+
+
+def test_few_visits_are_not_measured_but_still_used(mine):
+    result = mine(visit_lines([["/a", "/b"]] * 3))
+    assert facts(result)["evaluation"] is None
+    assert urls(result, ["/a"]) == ["/b"]
+
+
+def test_scores_are_as_defined():
+    assert scores(np.array([1, 5, 10, 21])) == {"hit_rate": 0.5, "mrr": 0.325}
+
+
+def test_the_thread_count_changes_nothing(demo_logs):
+    one, many = (footfall.mine(demo_logs, report=None, rules="none", threads=it) for it in (1, 4))
+    assert facts(one) == facts(many)
+
+
+@given(st.lists(st.floats(0, 4, width=32), max_size=60), st.integers(1, 20))
+def test_the_best_are_those_of_a_plain_sort(values, most):
+    best = np.zeros(len(values) + 128, np.int32)
+    size = best_of(np.array(values, np.float32), len(values), best, most)
+    assert (
+        list(best[:size]) == sorted((n for n, it in enumerate(values) if it), key=lambda n: -values[n])[:most]
+    )
+
+
+def test_pages_named_by_their_query(mine):
+    result = mine(
+        visit_lines([["/index.php?id=1", "/index.php?id=2&utm_source=x"], ["/", "/index.php?id=3"]] * 5)
+    )
+    (page,) = Recommender(result.store).recommend(["/?utm_medium=y&id=1"], top=1).pages
+    assert page.href == "/index.php?id=2"
+
+
+def test_suggestions_stay_on_one_host(mine):
+    visits = [["/", "/shop"]] * 4 + [["/", "/manual"]] * 6
+    hosts = ["shop.example"] * 8 + ["docs.example"] * 12
+    result = mine([f"{host}:443 {it}" for host, it in zip(hosts, visit_lines(visits), strict=True)])
+    assert urls(result, ["/"]) == ["docs.example/manual"]
+    assert (
+        urls(result, ["/"], host="shop.example")
+        == urls(result, ["https://shop.example/"])
+        == ["shop.example/shop"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "served", "href"),
+    [
+        ("/a", "/a/", "/a/"),
+        ("/a", "/a/index.html", "/a/index.html"),
+        ("/a", "/a;jsessionid=7", "/a"),
+        ("/evil.example", "//evil.example", "/evil.example"),
+        ("/\\evil.example", None, "/%5Cevil.example"),
+        ('example.org/é "x"?q=a b', None, "/%C3%A9%20%22x%22?q=a%20b"),
+    ],
+)
+def test_a_link_is_a_path_on_the_site(url, served, href):
+    assert href_of(url, served) == href
+
+
+def test_titles():
+    names = ["/a", "/b", "/c", "/", "/wiki/Ancient_Greece", "/p/17"]
+    read = ["A | College", "B - old | College", "C | College", None, "", None]
+    assert titles_of(names, read) == ["A", "B - old", "C", "Home", "Ancient Greece", "/p/17"]
+
+
+def test_the_command_prints_the_profile_and_each_pages_title_and_reason(run, demo, recommender):
+    found = recommender.recommend(LIBRARY, top=2)
+    status, said, _ = run("recommend", "--store", demo.store, *LIBRARY, "--top", 2)
+    assert (status, said.count("\n")) == (0, 5)
+    assert all(it in said for it in (found.profile_name, *found.pages[1][2:4], found.pages[1].url))
+    as_json = json.loads(run("recommend", "--store", demo.store, *LIBRARY, "--top", 2, "--format", "json")[1])
+    assert as_json["pages"] == [it._asdict() for it in found.pages]
+
+
+@pytest.fixture
+def piped(run, demo, monkeypatch):
+    def piped(data):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        return run("recommend", "--store", demo.store, "-")
+
+    return piped
+
+
+def test_each_line_of_input_gets_a_line_of_json(piped, recommender):
+    visits = [LIBRARY, [], ["/nowhere", "\ud800"]] * 1000
+    status, said, _ = piped("\r\n".join(map(json.dumps, visits)).encode())
+    expected = [[it._asdict() for it in found.pages] for found in recommender.recommend_many(visits)]
+    assert (status, list(map(json.loads, said.splitlines()))) == (0, expected)
+
+
+@pytest.mark.parametrize("bad", [b"/a", b"[1]", b'"/a"', b"\xff", b"[" * 50_000, b"x" * (2 << 20)], ids=len)
+def test_a_bad_line_is_named_after_the_good_ones_are_answered(piped, bad):
+    status, said, error = piped(b'["/"]\n' + bad + b"\n")
+    assert (status, said.count("\n")) == (1, 1)
+    assert "line 2" in error
+
+
+def test_what_cannot_be_answered_says_why(run, ingest, mine, demo):
+    assert "footfall mine --store" in run("recommend", "--store", ingest([line()]).store, "/")[2]
+    robots = mine([line(agent="Googlebot/2.1")])
+    assert "no visits by people" in run("recommend", "--store", robots.store, "/")[2]
+    assert "no store at" in run("serve", "--store", "nowhere")[2]
+    assert "from 1 to 1,000" in run("recommend", "--store", demo.store, "--top", 0)[2]
+    assert not Path("nowhere").exists()
