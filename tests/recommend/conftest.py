@@ -1,7 +1,11 @@
+import socket
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 
 import pytest
+import uvicorn
 
 from footfall.recommend.recommender import Recommender
 
@@ -20,3 +24,22 @@ def server(demo):
             yield process.stdout.readline().split()[2].rstrip(".")
         finally:
             process.terminate()
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """Run an application on a thread, and give its address."""
+
+    @contextmanager
+    def serving(app):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+            thread = threading.Thread(target=server.run, args=[[listener]])
+            thread.start()
+            try:
+                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            finally:
+                server.should_exit = True
+                thread.join()
+
+    return serving

@@ -6,13 +6,10 @@ import shlex
 import shutil
 import socket
 import subprocess
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-import uvicorn
 from helpers import visit_lines
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
@@ -28,24 +25,11 @@ from footfall.serve.static import export_related
 
 DOCS = (Path(__file__).parents[2] / "docs" / "recommend.md").read_text(encoding="utf-8")
 READER = ["/library/", "/library/loans/overview.html", "/library/journals/overview.html"]
-TENANT = ["/housing/", "/housing/rents/overview.html", "/housing/halls/overview.html"]
+STUDENT = ["/courses/", "/courses/exams/overview.html", "/courses/modules/overview.html"]
 
 
 def examples(language):
     return "".join(re.findall(rf"```{language}\n(.*?)```", DOCS, re.DOTALL))
-
-
-@contextmanager
-def serving(app):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 def every_page(markup, *mounts):
@@ -80,7 +64,7 @@ def cookies(tab):
 
 
 def assert_adapts(visit, site):
-    for pages in READER, TENANT:
+    for pages in READER, STUDENT:
         tab = visit(site, pages)
         offered = links(tab, "data-footfall")
         assert len(offered) == 5
@@ -91,9 +75,9 @@ def assert_adapts(visit, site):
         assert cookies(tab) == {"footfall": "|".join([*pages, "/"])}
 
 
-def test_two_visitors_get_different_index_pages_in_the_demo(visit):
+def test_two_visitors_get_different_index_pages_in_the_demo(visit, serving):
     told = run_demo(Path("demo"), 1500, Progress())
-    assert re.search(r"after /housing/\S+: Housing", told)
+    assert re.search(r"after /courses/\S+: Courses", told)
     with serving(demo_app(Path("demo").resolve())) as site:
         assert_adapts(visit, site)
 
@@ -127,7 +111,7 @@ def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, tmp_
     assert "/footfall/" not in Path("access.log").read_text()
 
 
-def test_two_visitors_get_different_index_pages_from_the_exported_file(visit, recommender, tmp_path):
+def test_two_visitors_get_different_index_pages_from_the_exported_file(visit, serving, recommender, tmp_path):
     export_related(recommender, tmp_path)
     markup = examples("html").replace(" defer", " defer data-static")
     with serving(every_page(markup, Mount("/footfall", StaticFiles(directory=tmp_path)))) as site:
@@ -138,7 +122,7 @@ def test_two_visitors_get_different_index_pages_from_the_exported_file(visit, re
 
 
 @pytest.fixture(scope="module")
-def site(demo):
+def site(demo, serving):
     with serving(every_page(examples("html"), Mount("/footfall", recommender_app(demo.store)))) as address:
         yield address
 
@@ -161,7 +145,7 @@ def test_the_cookie_keeps_no_token_and_mends_itself(visit, site):
     assert cookies(tab) == {"footfall": "/library/|/"}
 
 
-def test_a_named_origin_is_served_and_titles_stay_text(visit, mine, write):
+def test_a_named_origin_is_served_and_titles_stay_text(visit, serving, mine, write):
     title = "<img src=x onerror=alert(1)>"
     write(f"<title>{title.replace('<', '&lt;')}</title><p>Some words about this page.", "site/a.html")
     result = mine(visit_lines([["/", "/a"]] * 3), site="site")

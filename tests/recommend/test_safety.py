@@ -76,6 +76,16 @@ def test_what_the_server_answers_decides(mine, later, is_offered):
     assert ("/page" in offered(mine(visit_lines([["/", "/page/"]] * 10) + later))) == is_offered
 
 
+def test_a_page_that_was_public_until_lately(mine):
+    earlier = [
+        after("/page", 403, 1),
+        after("/page", 200, 2, agent=GOOGLEBOT),
+        *visit_lines([["/", "/page"]] * 40),
+    ]
+    assert offered(mine([*earlier, after("/page", 302)])) == {"/"}
+    assert offered(mine([*earlier, after("/page", 401), after("/page", 200, 5100)])) == {"/"}
+
+
 def test_a_failing_page_that_is_named_by_its_query(mine):
     lines = visit_lines([["/", "/?id=1", "/?id=2"]] * 5) + [
         after("/?id=2&utm_source=x", 404),
@@ -90,7 +100,7 @@ def test_pages_under_a_password_but_not_under_an_unlisted_folder(mine):
 
 
 def test_pages_under_a_folder_that_only_ever_asks_for_a_password(mine):
-    assert offered(mine([*visit_lines([["/", "/club/minutes"]] * 5), after("/club/", 401)])) == {"/"}
+    assert offered(mine([*visit_lines([["/", "/club/2026/minutes"]] * 5), after("/club/", 401)])) == {"/"}
 
 
 def test_pages_that_follow_a_login(mine):

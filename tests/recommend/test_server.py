@@ -9,7 +9,6 @@ from helpers import address, visit_lines
 from openapi_schema_validator import validate as validate_value
 from openapi_spec_validator import validate
 from starlette.applications import Starlette
-from starlette.testclient import TestClient
 
 import footfall
 from footfall.serve import latest
@@ -111,13 +110,15 @@ def test_nothing_else_is_served(client, path):
     assert client.get(path).status_code == 404
 
 
-def test_only_named_origins_may_read(demo, client):
-    def allowed(client, origin):
-        return client.get(API, headers={"origin": origin}).headers.get("access-control-allow-origin")
+def test_only_named_origins_may_read(demo, client, server, serving):
+    def allowed(address, origin):
+        return client.get(address + API, headers={"origin": origin}).headers.get(
+            "access-control-allow-origin"
+        )
 
-    named = TestClient(recommender_app(demo.store, ["https://Example.org:443/"]))
-    assert allowed(named, "https://example.org") == "https://example.org"
-    assert allowed(named, "https://example.org.test") is allowed(client, "https://example.org") is None
+    with serving(recommender_app(demo.store, ["https://Example.org:443/"])) as named:
+        assert allowed(named, "https://example.org") == "https://example.org"
+        assert allowed(named, "https://example.org.test") is allowed(server, "https://example.org") is None
     with pytest.raises(footfall.FootfallError, match="no origin"):
         recommender_app(demo.store, ["*"])
 
@@ -126,7 +127,7 @@ def test_a_port_in_use_is_explained(run, demo, server):
     assert "Try another --port" in run("serve", "--store", demo.store, "--port", server.rpartition(":")[2])[2]
 
 
-def test_a_mounted_application_follows_the_store_with_no_failed_request(write, monkeypatch):
+def test_a_mounted_application_follows_the_store_with_no_failed_request(write, monkeypatch, serving, client):
     monkeypatch.setattr(latest, "CHECK_SECONDS", 0.01)
     store, app, answers = Path("store").resolve(), Starlette(), []
     footfall.mine(write(visit_lines([["/", "/old"]] * 3)), store=store, report=None)
@@ -150,12 +151,12 @@ def test_a_mounted_application_follows_the_store_with_no_failed_request(write, m
             assert time.monotonic() < deadline
             time.sleep(0.01)
 
-    with TestClient(app) as client, ThreadPoolExecutor(1) as pool:
+    with serving(app) as site, ThreadPoolExecutor(1) as pool:
         changing = pool.submit(change)
         while not changing.done():
-            answer = hrefs(client.get(f"/footfall{API}?page=/&top=1"))
+            answer = hrefs(client.get(f"{site}/footfall{API}?page=/&top=1"))
             answers += [answer] * (answers[-1:] != [answer])
             time.sleep(0.002)
         changing.result()
         assert answers == [["/old"], ["/new"], []]
-        assert client.get("/footfall/health").status_code == 503
+        assert client.get(f"{site}/footfall/health").status_code == 503

@@ -15,7 +15,7 @@ from footfall.recommend.recommender import Recommender
 from footfall.serve.app import recommender_app
 from footfall.serve.static import export_related
 
-_VISITORS = (["/library/", "/library/loans/overview.html"], ["/housing/", "/housing/rents/overview.html"])
+_VISITORS = (["/library/", "/library/loans/overview.html"], ["/courses/", "/courses/exams/overview.html"])
 
 
 def run_demo(folder: Path, sessions: int, progress: Progress, **options: Any) -> str:

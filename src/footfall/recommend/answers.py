@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from footfall.columns import Floats, Ints, Mask, join, mask, matches, partition, totals
 from footfall.job import Job
+from footfall.recommend.pages import folders_of
 from footfall.store.query import connect
 from footfall.store.writer import Store
 from footfall.visits.kinds import SEARCH_ENGINE
@@ -15,6 +16,7 @@ from footfall.visits.pages import INDEX, names_among
 
 _LEAST_REFUSED = 0.05  # of a page's answers; firewalls and changes of scheme refuse a few on any page
 _ENDING = f"{INDEX}|/$"
+_NEVER = -(1 << 62)
 _MOST_SPELLINGS = 250_000
 # Robots and people who come from a search have not logged in, so they are strangers.
 _TALLY = """
@@ -24,8 +26,8 @@ _TALLY = """
         count(*) filter (status in (401, 407)) as challenged,
         max(time) filter (is_served) as last_served,
         max(time) filter (is_served and is_stranger) as last_served_stranger,
-        min(time) filter (status in (302, 303, 307, 401, 403, 407)) as first_refused,
-        max(time) filter (status in (401, 403, 404, 407, 410, 451) or status >= 500) as last_failed
+        floor(avg(time) filter (status in (302, 303, 307, 401, 403, 407)))::bigint as usually_refused,
+        max(time) filter (status in (302, 303, 307, 401, 403, 404, 407, 410, 451) or status >= 500) as last_failed
     from (
         select host, path, status, epoch_us(time) as time,
             coalesce(status, 200) in (200, 203, 206, 304) as is_served,
@@ -45,47 +47,66 @@ class Answers:
     """For each page."""
 
     paths: pa.Array  # the spelling that is served most; NULL if the log has none
-    is_failing: Mask
-    needs_login: Mask
+    is_closed: Mask  # it now fails, or needs a login
     serves_strangers: Mask
 
 
 def answers_for(urls: pa.Array, wanted: Mask, since: int, store: Store, job: Job) -> Answers:
-    """Only the wanted pages are looked up, in the requests from `since` on."""
-    tally = _tally(urls.filter(wanted), since, store, job)
-    asked = join(
-        join("//", tally["host"]).fill_null(""), tally["path"], join("?", tally["query"]).fill_null("")
-    )
-    names = names_among(pc.replace_substring_regex(asked, "^//", "x://").combine_chunks(), urls, job.settings)
-    page = pc.index_in(names, urls).fill_null(-1).to_numpy()
-    # A 404 for /?id=999 says nothing of the page /.
-    is_own = mask(tally["query"].is_null()) | matches(names, r"\?")
-    rows = np.flatnonzero((page >= 0) & (is_own | (tally["served"].to_numpy() > 0)))
-    # /a may always redirect to /a/, so a page is judged by the spelling that is served most.
-    rows = rows[np.argsort(-tally["served"].to_numpy()[rows], kind="stable")]
-    chosen = np.full(len(urls), -1)
-    chosen[page[rows[::-1]]] = rows[::-1]
-    paths = tally["path"].take(pa.array(chosen, mask=chosen < 0)).combine_chunks()
-    rows = rows[mask(pc.equal(tally["path"].take(rows), paths.take(page[rows])))]
+    """Only the wanted pages and the folders above them are looked up, in the requests from `since` on."""
+    names, parents = _with_folders(urls.to_pylist())
+    is_wanted = np.append(wanted, np.zeros(len(names) - len(urls), bool))
+    is_wanted[parents[parents >= 0]] = True
+    tally = _tally(names.filter(is_wanted), since, store, job)
+    tally, page, paths = _by_page(tally, names, job)
 
     def total(column: str) -> Floats:
-        return totals(page[rows], tally[column].to_numpy()[rows], len(urls))
+        return totals(page, tally[column].to_numpy(), len(names))
 
-    def latest(column: str, sign: int = 1) -> Ints:
-        found = np.full(len(urls), -(1 << 62))
-        np.maximum.at(
-            found, page[rows], pc.multiply(tally[column], sign).fill_null(-(1 << 62)).to_numpy()[rows]
-        )
-        return np.asarray(sign * found)
+    def latest(column: str) -> Ints:
+        found = np.full(len(names), _NEVER)
+        np.maximum.at(found, page, tally[column].fill_null(_NEVER).to_numpy())
+        return found
 
-    served, refused, last_stranger = total("served"), total("refused"), latest("last_served_stranger")
-    is_doubted = (total("challenged") > 0) | ((refused > 0) & (refused >= _LEAST_REFUSED * served))
-    is_disproved = last_stranger >= latest("first_refused", -1)
-    needs_login = is_doubted & ~is_disproved
-    # A folder that nobody is served is only unlisted, unless it asks for a password.
-    needs_login &= (served > 0) | (total("challenged") > 0)
-    is_failing = latest("last_failed") > latest("last_served")
-    return Answers(paths, is_failing, needs_login, (last_stranger > 0) & ~needs_login)
+    # A folder that is refused to everyone is only unlisted, or leads on to its first page.
+    served, last_stranger = total("served"), latest("last_served_stranger")
+    is_doubted = (total("challenged") > 0) | ((served > 0) & (total("refused") >= _LEAST_REFUSED * served))
+    is_guarded = is_doubted & (last_stranger < latest("usually_refused"))
+    serves_strangers = (last_stranger > _NEVER) & ~is_guarded
+    # A browser is asked for a password once, so the pages further in show no refusal.
+    needs_login, above = is_guarded.copy(), parents
+    while (above >= 0).any():
+        needs_login |= (above >= 0) & is_guarded[above] & ~serves_strangers
+        above = np.where(above >= 0, parents[above], -1)
+    is_closed = needs_login | (latest("last_failed") > latest("last_served"))
+    return Answers(paths[: len(urls)], is_closed[: len(urls)], serves_strangers[: len(urls)])
+
+
+def _with_folders(urls: list[str]) -> tuple[pa.Array, Ints]:
+    """The pages and then their other folders, with the place of the folder above each, or -1 at the top."""
+    places, parents = {url: place for place, url in enumerate(urls)}, []
+    for url in urls:  # which grows
+        folder = next((it for it in folders_of(url) if it != url), "")
+        if "/" in folder and folder not in places:
+            places[folder] = len(urls)
+            urls.append(folder)
+        parents.append(places.get(folder, -1))
+    return pa.array(urls), np.array(parents)
+
+
+def _by_page(tally: pa.Table, urls: pa.Array, job: Job) -> tuple[pa.Table, Ints, pa.Array]:
+    """The rows of each page's most served spelling, their pages, and those spellings.
+
+    Other spellings say nothing, since /a may always redirect to /a/.
+    """
+    tally = tally.sort_by([("served", "descending")])
+    host, query = (join(mark, tally[it]).fill_null("") for mark, it in (("x://", "host"), ("?", "query")))
+    names = names_among(join(host, tally["path"], query).combine_chunks(), urls, job.settings)
+    # Nor does a 404 for /?id=999 say anything of the page /.
+    is_own = mask(tally["query"].is_null()) | matches(names, r"\?") | (tally["served"].to_numpy() > 0)
+    tally, names = tally.filter(is_own), names.filter(is_own)
+    paths, page = tally["path"].take(pc.index_in(urls, names)).combine_chunks(), pc.index_in(names, urls)
+    is_kept = mask(pc.equal(tally["path"], paths.take(page)))
+    return tally.filter(is_kept), page.filter(is_kept).to_numpy(), paths
 
 
 def _tally(urls: pa.Array, since: int, store: Store, job: Job) -> pa.Table:

@@ -25,9 +25,9 @@ def build_recommender(store: Store, people: People, job: Job) -> Stage:
     found = gather(store, people, job)
     traffic, urls = found.traffic, found.urls
     is_wanted = count_distinct(traffic.views, found.clients, len(urls)) >= LEAST_VISITORS
-    is_wanted[traffic.link_targets] = is_wanted[found.parents[found.parents >= 0]] = True
+    is_wanted[traffic.link_targets] = True
     answers = answers_for(urls, is_wanted, int(found.started[0]), store, job)
-    is_open = open_pages(urls, traffic, found.parents, answers) & ~found.is_withheld
+    is_open = open_pages(urls, traffic, answers) & ~found.is_withheld
     safety = Safety.of(traffic, found.clients, is_open, urls)
     offered = safety.offered(len(traffic.profiles))
     weights, evaluation = learn(traffic, safety.offered, job)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from footfall.columns import Ints, Mask, codes, encode, mask, order_by, partition, run_starts, spread
 from footfall.job import Job
-from footfall.recommend.pages import folder_of, folders_of
+from footfall.recommend.pages import folder_of
 from footfall.recommend.traffic import Traffic
 from footfall.settings.values import is_address
 from footfall.store.writer import Store
@@ -27,7 +27,6 @@ class Gathered:
     clients: Ints  # of each view
     urls: pa.Array
     titles: pa.Array
-    parents: Ints  # the nearest page above each, short of the home page, or -1
     is_withheld: Mask  # the site says that it is gone, or not to be listed
     profiles: list[tuple[int, str]]  # the number and name of each, from the traffic's profile 1
 
@@ -65,13 +64,10 @@ def gather(store: Store, people: People, job: Job) -> Gathered:
     )
     is_withheld = mask(site["noindex"]).copy()
     is_withheld[page_of[_is_unreadable(store, people, job) & mask(pc.is_in(people.urls, viewed))]] = True
-    parents = [next((places[up] for up in folders_of(it) if up != it and up in places), -1) for it in listed]
     clients = people.clients[first:][visit[is_kept]]
     titles = site["title"].combine_chunks()
     named = [(it["profile_id"], it["name"]) for it in profiles.to_pylist()]
-    return Gathered(
-        traffic, people.started[first:], clients, urls, titles, np.array(parents), is_withheld, named
-    )
+    return Gathered(traffic, people.started[first:], clients, urls, titles, is_withheld, named)
 
 
 def _read(store: Store, name: str, columns: dict[str, pa.DataType]) -> pa.Table:

@@ -54,18 +54,10 @@ class Safety:
         return offered
 
 
-def open_pages(urls: pa.Array, traffic: Traffic, parents: Ints, answers: Answers) -> Mask:
-    """`parents` has the nearest page above each, or -1."""
+def open_pages(urls: pa.Array, traffic: Traffic, answers: Answers) -> Mask:
     is_sign_in = matches(urls, _SIGN_IN)
-    is_guarded = answers.needs_login | (_follows(is_sign_in, traffic) & ~answers.serves_strangers)
-    # A browser is asked for a password once, so the pages further in show no refusal.
-    is_inside, above = np.zeros(len(urls), bool), parents
-    while (above >= 0).any():
-        is_inside |= (above >= 0) & answers.needs_login[above]
-        above = np.where(above >= 0, parents[above], -1)
-    is_suspect = (is_inside | matches(urls, _SUSPECT)) & ~answers.serves_strangers
-    is_action = matches(urls, _NEVER)
-    return np.asarray(~(is_sign_in | is_guarded | is_suspect | is_action | answers.is_failing))
+    is_suspect = (_follows(is_sign_in, traffic) | matches(urls, _SUSPECT)) & ~answers.serves_strangers
+    return np.asarray(~(is_sign_in | is_suspect | matches(urls, _NEVER) | answers.is_closed))
 
 
 def _follows(is_sign_in: Mask, traffic: Traffic) -> Mask:
