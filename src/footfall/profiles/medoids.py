@@ -104,10 +104,13 @@ def _update(
     if method.candidates is None or method.candidates >= len(eligible):
         options = [(eligible, costs) for costs in _costs(measure, eligible, pull).T]
     else:
-        options = []
-        for cluster in range(len(medoids)):
-            top = eligible[_highest(memberships[eligible, cluster], kept[eligible], method.candidates)]
-            options.append((top, _costs(measure, top, pull[:, cluster, None].copy())[:, 0]))
+        tops = [eligible[_highest(it[eligible], kept[eligible], method.candidates)] for it in memberships.T]
+        # Small comparisons are slow, so as many clusters as fit are tried at once.
+        step, options = max(1, _CELLS // 8 // (len(measure) * method.candidates)), []
+        for at in range(0, len(tops), step):
+            some = tops[at : at + step]
+            costs = _costs(measure, np.concatenate(some), pull[:, at : at + step].copy())
+            options += zip(some, costs.reshape(len(some), -1, len(some)).diagonal(0, 0, 2).T, strict=True)
 
     moved, taken = medoids.copy(), distances <= 0
     for cluster, (candidates, costs) in enumerate(options):
@@ -171,7 +174,8 @@ def greedy_medoids(
     central = distances[:, (weights @ distances).argmin()]
     # What trimming would drop costs no more than the worst that it would keep, or outliers would win.
     nearest = np.full(len(weights), central[trimmed(central, weights, trim) > 0].max() or distances.max())
-    gains = weights @ np.maximum(nearest[:, None] - distances, 0)
+    np.minimum(distances, nearest[0], out=distances)
+    gains = nearest[0] * weights.sum() - weights @ distances
     chosen: list[int] = []
     while len(chosen) < count and gains.max() > -np.inf:
         best = int(gains.argmax())

@@ -87,52 +87,49 @@ class Task:
 def integrate(task: Task, is_whole: bool = False) -> IntegratedLog:
     """Of the part's sessions in the sample, or of the whole part."""
     site, part = task.site, task.draw.part
-    sessions, views = (part if is_whole else task.draw).read(
-        ["session_id", "views", "network", "agent"], ["url_id", "time", "utc_offset", "referrer"]
-    )
-    lengths, errors = sessions["views"].to_numpy(), part.errors()
+    columns_read = ["session_id", "views", "network", "agent"], ["url_id", "time", "utc_offset", "referrer"]
+    sessions, views = (part if is_whole else task.draw).read(*columns_read)
+    errors = part.errors()
     met = pc.index_in(errors["session_id"], sessions["session_id"])
-    errors, pages = errors.filter(met.is_valid()), site.page_of[views["url_id"].to_numpy()]
-    session = np.append(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), met.drop_null()).astype(
-        np.int32
-    )
+    errors = errors.filter(met.is_valid())
 
-    agent, first = (
-        encode(sessions["agent"]),
-        compact(encode(views["referrer"]).take(lengths.cumsum() - lengths)),
-    )
-    source = recode(first, source_kinds(first.dictionary, site.own_hosts))
-    of_session = {
+    lengths, pages = sessions["views"].to_numpy(), site.page_of[views["url_id"].to_numpy()]
+    session = np.append(np.repeat(np.arange(len(lengths)), lengths), met.drop_null()).astype(np.int32)
+    began = compact(encode(views["referrer"]).take(lengths.cumsum() - lengths))
+    attributes = {name: it.take(session) for name, it in _of_sessions(task, sessions, began).items()}
+    attributes |= _of_pages(site, pages, compact(encode(errors["path"])))
+    attributes |= _times([views, errors], site.timezone)
+    return IntegratedLog(attributes, session, lengths, pages)
+
+
+def _of_sessions(task: Task, sessions: pa.Table, began: pa.DictionaryArray) -> dict[str, pa.DictionaryArray]:
+    """A visit that began on the site itself only goes on from an earlier one, and has no source."""
+    agent, direct = encode(sessions["agent"]), from_codes(np.zeros(len(began), int), ["direct"])
+    source = recode(began, source_kinds(began.dictionary, task.site.own_hosts))
+    found = {
         "network": compact(encode(sessions["network"])),
         "device": recode(agent, devices(agent.dictionary)),
-        # A visit that began on the site itself only goes on from an earlier one, and has no source.
-        "referrer": columns.choose(
-            codes(first) >= 0, source, from_codes(np.zeros(len(first), int), ["direct"])
-        ),
+        "referrer": columns.choose(codes(began) >= 0, source, direct),
     }
-    if site.profiles and task.assignments:
-        placed = part.data.read(task.assignments)
-        name = encode(site.profiles["name"]).take(
-            pc.index_in(placed["profile_id"], site.profiles["profile_id"]).combine_chunks()
-        )
-        of_session["profile"] = name.take(
-            pc.index_in(sessions["session_id"], placed["session_id"]).combine_chunks()
-        )
+    if (profiles := task.site.profiles) and task.assignments:
+        placed = task.draw.part.data.read(task.assignments)
+        ids = placed["profile_id"].take(pc.index_in(sessions["session_id"], placed["session_id"]))
+        found["profile"] = encode(profiles["name"].take(pc.index_in(ids, profiles["profile_id"])))
+    return found
 
-    failed = compact(encode(errors["path"]))
-    safe = pc.coalesce(masked_names(failed.dictionary, np.zeros(len(failed.dictionary))), failed.dictionary)
-    of_error = {name: it.take(codes(failed)) for name, it in _paths(safe, site.depth).items()}
-    of_row = {
-        name: compact(
-            encode(pa.chunked_array([it.take(pages), of_error.get(name, pa.nulls(len(failed), it.type))]))
-        )
-        for name, it in site.of_page.items()
-    }
-    of_row["error"] = from_codes((np.arange(len(session)) >= len(pages)) - 1, ["yes"])
-    of_row |= _times([views, errors], site.timezone)
-    return IntegratedLog(
-        {name: it.take(session) for name, it in of_session.items()} | of_row, session, lengths, pages
-    )
+
+def _of_pages(site: Site, pages: Ints, failed: pa.DictionaryArray) -> dict[str, pa.DictionaryArray]:
+    """For the page views and then the errors, whose paths count as further pages."""
+    paths = failed.dictionary
+    of_path = _paths(pc.coalesce(masked_names(paths, np.zeros(len(paths))), paths), site.depth)
+    is_seen = np.bincount(pages) > 0
+    seen, count = np.flatnonzero(is_seen), int(is_seen.sum())
+    places = np.append((is_seen.cumsum(dtype=np.int32) - 1)[pages], count + codes(failed))
+    found = {"error": from_codes((places >= count) - 1, ["yes"])}
+    for name, values in site.of_page.items():
+        pieces = [compact(values.take(seen)), of_path.get(name, pa.nulls(len(paths), values.type))]
+        found[name] = encode(pa.chunked_array(pieces)).take(places)
+    return found
 
 
 def _paths(urls: pa.Array, depth: int) -> dict[str, pa.DictionaryArray]:

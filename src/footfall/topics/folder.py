@@ -1,5 +1,6 @@
 """Read pages from a folder, as a static server would. Logged paths never lead outside it."""
 
+import os
 import stat
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,9 +44,9 @@ class Folder:
     def _read(self, home: str, parent: str, name: str, validator: str | None) -> Fetched | None:
         if (home, parent) not in self._folders:
             self._folders[home, parent] = self._resolved(self._root / home / parent)
-        if (folder := self._folders[home, parent]) is None or (path := folder / name).parent != folder:
+        if (folder := self._folders[home, parent]) is None or os.path.splitdrive(name)[0]:
             return None
-        status = path.lstat()
+        status = (path := folder / name).lstat()
         if stat.S_ISLNK(status.st_mode) and self._resolved(path):
             status = path.stat()
         if not stat.S_ISREG(status.st_mode):
