@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+import pypdfium2
 import pytest
 from helpers import FIREFOX, address, line
 from playwright.sync_api import expect
@@ -80,10 +81,8 @@ def test_it_fits_a_phone_in_the_dark_and_prints_light(show, demo):
     on_screen = page.evaluate(ink)
     page.emulate_media(media="print")
     assert (on_screen, page.evaluate(ink)) == ("rgb(230, 233, 236)", "rgb(27, 33, 40)")
-    import pypdfium2
-
     printed = "".join(it.get_textpage().get_text_bounded() for it in pypdfium2.PdfDocument(page.pdf()))
-    assert "2nd page" in printed
+    assert printed.count("2nd page") == len(demo.profiles) + 1
     assert "Where every line went" in printed
 
 

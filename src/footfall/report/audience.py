@@ -17,7 +17,7 @@ SOURCES = {
     "assistant": "AI assistants",
     "mail": "Mail",
     "direct": "No referrer",
-    "own": "This site, after a pause",
+    "own": "This site itself",
 }
 NUMERIC = "(a numeric address)"
 _AGENTS = """
@@ -26,16 +26,15 @@ _AGENTS = """
 _MOMENTS = """
     create table moment as
     select profile_id, local(start, utc_offset) as time, count
-    from (select profile_id, quarter(started) as start, utc_offset, count(*) as count
-        from visit group by all)"""
+    from (select profile_id, quarter(started) as start, count(*) as count from visit group by all)
+    join (select quarter(first) as start, arg_max(utc_offset, (count, utc_offset)) as utc_offset
+        from hit group by all) using (start)"""
 _REFERRED = r"""
     create table referred as
-    select referrer, count, regexp_extract(referrer, '^[\w+-]+://[^/?#]*/?') as origin
-    from (select referrer, count(*) as count from page_views semi join visit using (session_id) group by 1)"""
-_ARRIVALS = """
-    create table arrival as select profile_id, origin, arrived.count
-    from (select profile_id, referrer, count(*) as count from visit group by all) arrived
-    left join referred using (referrer)"""
+    select *, regexp_extract(referrer, '^[\w+-]+://[^/?#]*/?') as origin
+    from (
+        select if(position = 1, profile_id, null) as profile_id, referrer, count(*) as count
+        from page_views join visit using (session_id) group by all)"""
 # Never a query or a password, and no page of a mailbox or a chat.
 _LINKS = f"""
     with named as (
@@ -77,7 +76,7 @@ def read_audience(work: Workspace) -> Audience:
     kinds = {"device": audience.devices, "browser": audience.browsers, "system": audience.systems}
     database.register("agent", pa.table({"agent": agents} | {name: it(agents) for name, it in kinds.items()}))
 
-    database.execute(f"{_REFERRED}; {_ARRIVALS}")
+    database.execute(_REFERRED)
     origins = work.table("select distinct origin from referred where origin <> ''")["origin"]
     source = {"origin": origins, "kind": audience.source_kinds(origins, work.own_hosts).fill_null("own")}
     database.register("source", pa.table(source | {"site": pa.array(site_names(origins), pa.string())}))
@@ -94,7 +93,7 @@ def read_audience(work: Workspace) -> Audience:
     facets["bar"] = facet("bar(time)", "moment", len(work.calendar.bars) + LISTED)
     facets["hour"] = facet("isodow(time) * 24 - 24 + hour(time)", "moment", 7 * 24)
     # In a log without referrers, nothing is known of sources. That is not the same as no referrer.
-    arrivals = "arrival left join source using (origin)"
+    arrivals = "(from referred where profile_id is not null) left join source using (origin)"
     facets["source"] = facet("coalesce(kind, 'direct')", arrivals) if len(origins) else {}
     sites = facet("site", f"{arrivals} where kind <> 'own'")
     facets["site"] = grouped(masked([_alone(it) for rows in sites.values() for it in rows], "name"))

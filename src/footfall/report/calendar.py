@@ -56,7 +56,7 @@ def read_calendar(database: Database, zone: str | None) -> Calendar:
     """
     local = f"timezone('{zone}', it::timestamptz)" if zone else "it + to_minutes(coalesce(minutes, 0))"
     database.execute(
-        f"""create macro quarter(it) as time_bucket(interval 15 minute, it);
+        f"""create macro quarter(it) as make_timestamp(epoch_us(it) // 900000000 * 900000000);
         create macro local(it, minutes) as {local}; {_HITS}"""
     )
     start, end, first, last, offsets = database.execute(_SPAN).fetchall()[0]
@@ -65,10 +65,10 @@ def read_calendar(database: Database, zone: str | None) -> Calendar:
     # A log of two whole weeks falls a little short of them.
     half = 1.005 * span / _DAY / 2
     days = 28 if half >= 28 else 7 if half >= 7 else int(half)
-    period = f"(epoch(timestamp '{end}' - it) / {days * 86400}).floor()" if days else "null"
+    period = f"((epoch_us(timestamp '{end}') - epoch_us(it)) / {days * 86400e6}).floor()" if days else "null"
     database.execute(
         f"""create macro bar(it) as date_trunc('{grain}', it)::timestamp;
-        create macro period(it) as if({period} < 2, {period}, null)::tinyint"""
+        create macro period(it) as case {period} when 0 then 0 when 1 then 1 end"""
     )
     bars = database.execute(
         f"from generate_series(bar(?::timestamp), ?::timestamp, interval 1 {grain}) limit 2000", [first, last]

@@ -26,12 +26,12 @@ _TOPIC_VISITS = """
     select topic_id, period, count(*) as visits, sum(weight) as weight
     from (
         select session_id, topic_id, count(*) / sum(count(*)) over (partition by session_id) as weight
-        from page_views join url_topics using (url_id) group by session_id, topic_id
+        from page_views join subject using (url_id) group by session_id, topic_id
     ) join visit using (session_id) group by all"""
 _TOPICS = """
     select topics.*, pages, pages / sum(pages) over () as page_share,
         visits, weight / sum(weight) over () as visit_share
-    from topics join (select topic_id, count(*) as pages from url_topics group by 1) using (topic_id)
+    from topics join (select topic_id, count(*) as pages from subject group by 1) using (topic_id)
     join (select topic_id, sum(visits)::bigint as visits, sum(weight) as weight from topic_visit group by 1)
         using (topic_id)
     order by round(weight, 6) desc, topic_id"""

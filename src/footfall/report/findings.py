@@ -21,7 +21,7 @@ class Finding:
 
 def choose_findings(content: Mapping[str, Any]) -> list[Finding]:
     offered = [*_faults(content["fixes"]), *_changes(content["changes"]), *_insights(content)]
-    offered = [it for it in offered if it.weight >= 0.01 * content["site"]["visits"]]
+    offered = [it for it in offered if it.weight >= 0.003 * content["site"]["visits"]]
     return sorted(offered, key=lambda it: -it.weight)[:_SHOWN]
 
 
@@ -80,7 +80,8 @@ def _changes(changes: Mapping[str, Any] | None) -> Iterator[Finding]:
         and changes["days"] % 7 == 0
         and abs(site["latest"] - site["before"]) >= 0.15 * site["before"]
     ):
-        claim = f"Visits are {'up' if site['latest'] > site['before'] else 'down'}."
+        by = f" by {abs(site['latest'] / site['before'] - 1):.0%}" if site["before"] else ""
+        claim = f"Visits are {'up' if site['latest'] > site['before'] else 'down'}{by}."
         yield Finding("change", "changes", claim, f"{counts(site)}.", abs(site["latest"] - site["before"]))
     for it in [it for it in changes["profiles"] + changes["topics"] if it["is_clear"]][:1]:
         before, latest = (it[when] / site[when] for when in ("before", "latest"))

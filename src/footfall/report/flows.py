@@ -11,6 +11,7 @@ _Node: TypeAlias = tuple[int, str, str]  # its column, kind and label
 _COLUMNS = 4
 _KINDS = ("page", "section", "other", "start", "left")  # from top to bottom
 _EXPLORED = 60
+_LEAST_ONWARD = 8  # visits
 # In each column the commonest pages stand alone. The rest go by their sections, and the remainder together.
 _FIRST_STEPS = f"""
     with move as (
@@ -74,7 +75,7 @@ def first_steps(work: Workspace, profiles: list[int]) -> dict[int, Flow]:
     """For each of these profiles, and the whole site, in which some visits go on from their first page."""
     flows = {}
     for profile, rows in grouped(work.rows(_FIRST_STEPS, profiles=[WHOLE_SITE, *profiles])).items():
-        if sum(it["count"] for it in rows if it["step"] == 2) >= 3:
+        if sum(it["count"] for it in rows if it["step"] == 2) >= _LEAST_ONWARD:
             links = {((it["step"] - 1, *it["here"]), (it["step"], *it["next"])): it["count"] for it in rows}
             flows[profile] = _flow(links, ["Entry", "2nd page", "3rd page", "4th page"])
     return flows

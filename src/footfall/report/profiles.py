@@ -33,7 +33,7 @@ _SHARED = """
     order by count desc, other_id"""
 _TOPICS = """
     select profile_id, name, sum(views) / sum(sum(views)) over (partition by profile_id) as share
-    from seen join url_topics using (url_id) join topics using (topic_id) group by profile_id, topic_id, name
+    from seen join subject using (url_id) join topics using (topic_id) group by profile_id, topic_id, name
     qualify share >= 0.05 order by share desc, topic_id"""
 # The commonest whole paths. One that a single person took could be recognised, so its pages must be common.
 _EXAMPLES = f"""

@@ -32,9 +32,8 @@ _CLEAR = 3.5  # standard errors, which chance exceeds once in 2,000 comparisons
 _VISITS = """
     create table visit as
     select session_id, coalesce(profile_id, 0) as profile_id, hash(client, agent) as visitor, started, views,
-        epoch(ended - started) as seconds, utc_offset, period(started) as period, referrer
-    from sessions join (from page_views where position = 1) using (session_id)
-    where robot is null;
+        (epoch_ms(ended) - epoch_ms(started)) / 1000 as seconds, period(started) as period
+    from sessions where robot is null;
 
     create table seen as
     select profile_id, period, url_id, count(*) as views, count(distinct session_id) as visits,
@@ -46,14 +45,21 @@ _VISITS = """
     select coalesce(profile_id, -1) as profile_id, count(*) as visits, count(distinct visitor) as visitors,
         coalesce(sum(views), 0)::bigint as views, count(*) filter (views = 1) as bounces
     from visit group by rollup (profile_id)"""
-_PAGES = f"""
+_PAGES = rf"""
+    create macro letters(it) as regexp_replace(lower(it), '[^\pL\pN]', '', 'g');
     create table page as
-    select url_id, safe_url as url, url as true_url, title, counts.* exclude (url_id)
+    select url_id, safe_url as url, url as true_url, counts.* exclude (url_id),
+        -- A title that repeats the address adds nothing, and that of a private page could give it away.
+        case when safe_url = url and not contains(letters(url), letters(title)) then title end as title
     from (
         select url_id, sum(columns('views|visits|entries|exits|bounces'))::bigint from seen group by url_id
         order by visits desc, url_id limit {_MOST_PAGES}
     ) counts join urls using (url_id)
-    left join (select url_id, nullif(title, '') as title from pages) using (url_id)"""
+    left join (select url_id, title from pages) using (url_id);
+
+    -- Everyone passes the home page, so seeing it shows no interest in its topic.
+    create table subject as
+    from url_topics anti join (from page where regexp_full_match(true_url, '[^/]*/')) using (url_id)"""
 # A reload is no step. Each profile brings its own latest visits, so that a small or past one has a flow too.
 _STEPS = f"""
     create table step as
@@ -79,6 +85,7 @@ class Workspace:
     - `hit`: requests by quarter of an hour, kind and status (see `calendar`)
     - `visit`: people's sessions, and `cohort`: their totals by profile and for the whole site
     - `seen`: views by profile, period and page, and `page`: the same for the most visited pages, with names
+    - `subject`: the pages' topics
     - `step`: the latest visits, page by page
     """
 

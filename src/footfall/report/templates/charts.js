@@ -62,7 +62,7 @@ function week({ counts }, colour) {
 function flow({ columns, nodes, links }, colour, { width, height }, isCentred = false) {
   const inColumn = columns.map((_, column) => nodes.filter(([at]) => at === column));
   const totals = inColumn.map((some) => sum(some.map((it) => it[3])));
-  const room = width / (columns.length + isCentred * 0.5), top = 28, pad = 15, inner = height - top - 8;
+  const room = width / (columns.length + isCentred * 0.5), top = 28, pad = 15, inner = height - top - 10;
   // Nodes are placed here, so that the labels can stand beside them. This is the scale that Plotly picks.
   const spare = inColumn.map((some) => inner - pad * (some.length - 1));
   const scale = Math.min(...spare.map((it, at) => it / totals[at]));
@@ -80,7 +80,7 @@ function flow({ columns, nodes, links }, colour, { width, height }, isCentred = 
     },
     link: {
       source: links.map((it) => it[0]), target: links.map((it) => it[1]), value: links.map((it) => it[2]),
-      color: links.map(([from, to]) => faded(tone(nodes[isPage(nodes[from]) ? to : from]), nodes[to][1] === "left" ? 0.13 : 0.24)),
+      color: links.map(([from, to]) => faded(tone(nodes[isCentred && !nodes[from][0] ? from : to]), nodes[to][1] === "left" ? 0.13 : 0.24)),
       line: { width: 0 }, hovercolor: links.map(() => faded(colour("own"), 0.6)),
       customdata: links.map(([from, to, count]) => `${literal(nodes[from][2])}<br>→ ${literal(nodes[to][2])}<br>${number(count)}`),
       hovertemplate: "%{customdata}<extra></extra>",
@@ -99,7 +99,7 @@ function flow({ columns, nodes, links }, colour, { width, height }, isCentred = 
     })),
   ];
   const rows = links.map(([from, to, count]) => [`${columns[nodes[from][0]]}: ${nodes[from][2]}`, nodes[to][2], count]);
-  return { traces: [trace], layout: { annotations, margin: { l: isCentred ? room : 8, r: room, t: top, b: 8 } }, rows: [["From", "To", "Count"], ...rows] };
+  return { traces: [trace], layout: { annotations, margin: { l: isCentred ? room : 8, r: room, t: top, b: 10 } }, rows: [["From", "To", "Count"], ...rows] };
 }
 
 const around = ({ flows }, colour, size) => flow(flows[document.querySelector("#around select").selectedIndex], colour, size, true);

@@ -14,6 +14,8 @@ function moreButton(count, action) {
 
 // Charts
 
+const PAPER_WIDTH = 640;
+
 async function unpackLibrary(packed) {
   const text = atob(packed.textContent), bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
@@ -52,6 +54,7 @@ async function startCharts(figures) {
   let timer;
   const catchUp = () => {
     clearTimeout(timer);
+    if (document.documentElement.matches(".paper")) return;
     const due = figures.filter((it) => isShown(it) && it.dataset.drawn != it.querySelector(".plot").clientWidth);
     const distance = (it) => Math.abs(it.getBoundingClientRect().top);
     if (!due.length) return;
@@ -67,12 +70,16 @@ async function startCharts(figures) {
   addEventListener("toggle", catchUp, true);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
   document.querySelector("#around select")?.addEventListener("change", () => draw(document.querySelector("#around figure")));
+  let closed = [];
   addEventListener("beforeprint", () => {
     document.documentElement.classList.add("paper");
-    figures.filter(isShown).forEach((it) => draw(it, 660));
+    closed = all(".list > details:not([open])");
+    closed.forEach((it) => (it.open = true));
+    figures.forEach((it) => draw(it, PAPER_WIDTH));
   });
   addEventListener("afterprint", () => {
     document.documentElement.classList.remove("paper");
+    closed.forEach((it) => (it.open = false));
     redraw();
   });
 }
