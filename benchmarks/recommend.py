@@ -192,7 +192,7 @@ def _stores(folder, options):
 
 
 def load(folder, options, seconds=4):
-    """wrk on loopback, against one server process. Each request has another visitor's past, and nothing is cached."""
+    """wrk on loopback, against one server process. The requests go through the held-out pasts, which outnumber its cache."""
     (folder / "wrk.lua").write_text(_WRK_SCRIPT)
     for name, store, pasts in _stores(folder, options):
         (folder / "queries").write_text("\n".join(urlencode({"page": it}, doseq=True) for it in pasts))

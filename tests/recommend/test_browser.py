@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from footfall.cli.recommending import PORT
 from footfall.demo import write_demo
 from footfall.demo.showing import demo_app, run_demo
 from footfall.progress import Progress
@@ -87,7 +88,8 @@ def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, tmp_
         pytest.skip("needs nginx")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    assert "http://127.0.0.1:8340" in (location := examples("nginx"))
+    location = examples("nginx")
+    assert f"http://127.0.0.1:{PORT}" in location
     Path("index.html").write_text(examples("html"))
     folders = "".join(f"{it}_temp_path .;" for it in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     Path("nginx.conf").write_text(f"""
@@ -97,7 +99,7 @@ def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, tmp_
                 listen 127.0.0.1:{port}; root .;
                 location / {{ try_files /index.html =404; }}
                 location ~ \\.(js|json)$ {{ expires 1d; }}
-                {location.replace("http://127.0.0.1:8340", server)}
+                {location.replace(f"http://127.0.0.1:{PORT}", server)}
             }}
         }}""")
     with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as process:

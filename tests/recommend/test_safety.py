@@ -7,7 +7,8 @@ import pytest
 from helpers import address, line, visit_lines
 
 import footfall
-from footfall.recommend.recommender import NotMined, Recommender
+from footfall.recommend.engine import NotMined
+from footfall.recommend.recommender import Recommender
 from footfall.serve.static import export_related
 
 GOOGLEBOT = "Mozilla/5.0 (compatible; Googlebot/2.1)"
@@ -87,7 +88,8 @@ def test_a_page_that_was_public_until_lately(mine):
 
 
 def test_a_failing_page_that_is_named_by_its_query(mine):
-    lines = visit_lines([["/", "/?id=1", "/?id=2"]] * 5) + [
+    lines = [
+        *visit_lines([["/", "/?id=1", "/?id=2"]] * 5),
         after("/?id=2&utm_source=x", 404),
         after("/?id=9", 404),
     ]

@@ -4,8 +4,6 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from footfall.errors import FootfallError
@@ -21,28 +19,26 @@ _LONGEST_LINE = 1 << 20
 def _recommend(
     pages: list[str], store: str, top: int | None, host: str | None, format: str, export: str | None
 ) -> None:
-    from footfall.recommend.recommender import Recommender
+    from footfall.recommend.engine import Engine
+    from footfall.recommend.recommender import Recommender, check_top
+    from footfall.serve.static import export_related
 
     if (export and pages) or ("-" in pages and len(pages) > 1):
         raise FootfallError("give either pages, or -, or --export")
-    recommender, host = Recommender(store), host and host.lower()
-    top = top if top is not None else 10 if export else 5
+    check_top(top := top if top is not None else 10 if export else 5)
+    host = host and host.lower()
     if export:
-        from footfall.serve.static import export_related
-
-        count = export_related(recommender, Path(export), top, host)
+        count = export_related(Recommender(store), export, top, host)
         print(f"Wrote the script and what is related to {counted(count, 'page')} into {export}.")
     elif pages == ["-"]:
+        engine = Engine(store)
         for visits in _visits_as_they_come():
-            sys.stdout.writelines(
-                recommender.pages_json(it) + "\n" for it in recommender.answers(visits, top, host)
-            )
+            sys.stdout.writelines(f"{engine.pages_json(it)}\n" for it in engine.answers(visits, top, host))
             sys.stdout.flush()
-    elif format == "json":
-        found = recommender.recommend(pages, top, host)
-        print(json.dumps(asdict(found) | {"pages": [it._asdict() for it in found.pages]}))
     else:
-        print(_described(recommender.recommend(pages, top, host)))
+        found = Recommender(store).recommend(pages, top, host)
+        plain = vars(found) | {"pages": [it._asdict() for it in found.pages]}
+        print(json.dumps(plain) if format == "json" else _described(found))
 
 
 def _described(found: "Recommendations") -> str:

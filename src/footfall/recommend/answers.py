@@ -22,15 +22,16 @@ _MOST_SPELLINGS = 250_000
 _TALLY = """
     select host, path, query,
         count(*) filter (is_served) as served,
-        count(*) filter (status in (302, 303, 307, 403)) as refused,
-        count(*) filter (status in (401, 407)) as challenged,
+        count(*) filter (is_refused) as refused,
+        count(*) filter (status = 401) as challenged,
         max(time) filter (is_served) as last_served,
         max(time) filter (is_served and is_stranger) as last_served_stranger,
-        floor(avg(time) filter (status in (302, 303, 307, 401, 403, 407)))::bigint as usually_refused,
-        max(time) filter (status in (302, 303, 307, 401, 403, 404, 407, 410, 451) or status >= 500) as last_failed
+        floor(avg(time) filter (is_refused))::bigint as usually_refused,
+        max(time) filter (is_refused or status in (404, 410, 451) or status >= 500) as last_failed
     from (
         select host, path, status, epoch_us(time) as time,
             coalesce(status, 200) in (200, 203, 206, 304) as is_served,
+            status in (302, 303, 307, 401, 403) as is_refused,
             kind = 'robot' or regexp_matches(referrer, $search) as is_stranger,
             if(selects, query, null) as query
         from requests join wanted on wanted.path_stem = regexp_replace(path, $ending, '')

@@ -64,8 +64,11 @@ def learn(traffic: Traffic, offered: Callable[[int], Mask], job: Job) -> tuple[F
         start, stop = np.searchsorted(visits, period)
         some = slice(start, min(stop, start + 2 * _CLICKS))
         model, count = fit(traffic.before(period[0]), offered(period[0])), len(clicks[some])
-        floats = (np.zeros(it, np.float32) for it in ((count, SHORTLIST, FEATURES), (count, SITUATIONS)))
-        found = _Period(*floats, *np.zeros((4, count), np.int32))
+        logs, situations = (
+            np.zeros((count, SHORTLIST, FEATURES), np.float32),
+            np.zeros((count, SITUATIONS), np.float32),
+        )
+        found = _Period(logs, situations, *np.zeros((4, count), np.int32))
         asked = traffic.views, traffic.hosts.astype(np.int32), traffic.bounds[visits[some]], clicks[some]
         _predict(model, ranking.work_for(model), *asked, found)
         return found

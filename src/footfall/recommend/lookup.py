@@ -18,7 +18,9 @@ class Lookup:
     """Any thread may use it. An unknown page is taken as the stand-in of its folder."""
 
     def __init__(self, urls: Sequence[str], hrefs: Sequence[str], settings: Settings) -> None:
-        self._urls, self._settings = pa.array(urls, pa.string()), settings
+        # A name that is a bare path follows from the address alone.
+        self._urls = pa.array([it for it in urls if "?" in it or it[0] != "/"], pa.string())
+        self._settings = settings
         self._has_queries = any("?" in it for it in urls)
         self._places = {url: place for place, url in enumerate(urls)}
         linked = {

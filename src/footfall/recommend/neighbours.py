@@ -52,8 +52,12 @@ def find_neighbours(
     widths = np.minimum(np.clip(_ROOM // size, 8, _USUAL) + np.diff(timeline.bounds), WIDEST)
     stops, room = widths.cumsum(), int(widths.sum())
     found = Neighbours(
-        stops - widths, stops, np.zeros(room, np.int32), np.zeros(room, np.float32), np.zeros((room, SIGNS), np.float32)
-    )  # fmt: skip
+        stops - widths,
+        stops,
+        np.zeros(room, np.int32),
+        np.zeros(room, np.float32),
+        np.zeros((room, SIGNS), np.float32),
+    )
     work = *np.zeros((3, size + 129), np.int32), np.zeros(size + 1, np.float32)
     moves = np.zeros((2, size, _FOLLOWED), np.int32), np.zeros((2, size, _FOLLOWED), np.float32)
     _commonest_moves(timeline, is_new, work, *moves)
@@ -101,7 +105,8 @@ def _commonest_moves(timeline: Any, is_new: Any, work: Any, pages: Any, shares: 
 
 @kernel
 def _fill(
-    timeline: Any, is_new: Any, moves: Any, links: Any, kinship: Any, offered: Any, work: Any, signs: Any, found: Any
+    timeline: Any, is_new: Any, moves: Any, links: Any, kinship: Any,
+    offered: Any, work: Any, signs: Any, found: Any,
 ) -> None:  # fmt: skip
     (slots, met, best, rough), (groups, shares, _) = work, kinship
     for page in range(len(offered)):

@@ -56,9 +56,9 @@ class Work(NamedTuple):
 
 def work_for(model: Model) -> Work:
     pages, profiles = model.chances.shape
-    whole = (np.zeros(it, np.int32) for it in (pages, pages, _ROOM, _ROOM + 128, SHORTLIST + 128))
+    whole: list[Any] = [np.zeros(it, np.int32) for it in (pages, pages, _ROOM, _ROOM + 128, SHORTLIST + 128)]
     shapes = _ROOM, (_ROOM, 3), profiles, *[(SHORTLIST, FEATURES)] * 2, SITUATIONS, FEATURES, SHORTLIST
-    return Work(*whole, *(np.zeros(it, np.float32) for it in shapes))
+    return Work(*whole, *[np.zeros(it, np.float32) for it in shapes])
 
 
 @step

@@ -1,7 +1,7 @@
 """Small pieces of compiled code that the recommender's kernels share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -12,7 +12,7 @@ _BANDS = 128
 
 def step(function: Step) -> Step:
     """A part of a kernel. Python cannot call it compiled, which halves the time to compile it."""
-    return cast(Step, register_jitable(error_model="numpy", fastmath=True)(function))  # type: ignore[no-untyped-call]
+    return register_jitable(error_model="numpy", fastmath=True)(function)
 
 
 @step

@@ -16,7 +16,8 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from footfall.errors import FootfallError
-from footfall.serve.asking import COOKIE, Question, Refusal, question_of
+from footfall.serve.answering import NO_ANSWER
+from footfall.serve.asking import COOKIE, Refusal, question_of
 from footfall.serve.description import description
 from footfall.serve.latest import Latest
 from footfall.serve.static import ANSWERS, SCRIPT, script
@@ -25,7 +26,6 @@ _ORIGIN = re.compile(r"(https?)://([a-z\d.-]+|\[[\da-f:]+\])(:\d+)?")
 _HEADERS = [
     (b"content-type", b"application/json"),
     (b"cache-control", b"no-store"),
-    (b"x-content-type-options", b"nosniff"),
 ]
 _DROP_COOKIE = (b"set-cookie", f"{COOKIE}=; Path=/; Max-Age=0; SameSite=Lax".encode())
 
@@ -68,33 +68,15 @@ class _Recommend:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            question = question_of(scope)
-            status, text, drops_cookie = (
-                200,
-                self._answer(question),
-                question.is_private and question.has_cookie,
-            )
+            question, answerer = question_of(scope), self._latest.get()
+            status, body = 200, answerer.answer(question) if answerer else NO_ANSWER
+            drops_cookie = question.is_private and question.has_cookie
         except Refusal as refusal:
-            status, text, drops_cookie = (
-                refusal.status,
-                json.dumps({"error": str(refusal)}),
-                refusal.drops_cookie,
-            )
-        headers = [*_HEADERS, (b"content-length", b"%d" % len(text)), *[_DROP_COOKIE] * drops_cookie]
+            status, body = refusal.status, json.dumps({"error": str(refusal)}).encode()
+            drops_cookie = refusal.drops_cookie
+        headers = [*_HEADERS, (b"content-length", b"%d" % len(body)), *[_DROP_COOKIE] * drops_cookie]
         await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": text.encode("ascii")})
-
-    def _answer(self, question: Question) -> str:
-        if not (recommender := self._latest.get()):
-            return '{"profile":null,"pages":[],"seen":[]}'
-        places = recommender.places(question.pages, question.host)
-        # An index page says nothing of its visitor, and what came next there is only its own links.
-        counted = places[-1:] + places[:-1] if question.is_index else places
-        answer = recommender.answer(counted, question.top, question.host)
-        hrefs = [] if question.is_private else recommender.public_hrefs(places)
-        seen = '"' + '","'.join(hrefs) + '"' if hrefs else ""  # an href has nothing that JSON escapes
-        profile = recommender.profile_id(answer) or "null"
-        return f'{{"profile":{profile},"pages":{recommender.pages_json(answer)},"seen":[{seen}]}}'
+        await send({"type": "http.response.body", "body": body})
 
 
 async def _explain(_: Request, error: Any) -> Response:

@@ -23,7 +23,7 @@ class Refusal(Exception):
 
 
 class Question(NamedTuple):
-    pages: list[str]
+    pages: tuple[str, ...]
     top: int
     host: str | None
     is_index: bool
@@ -49,7 +49,7 @@ def question_of(scope: Scope) -> Question:
     if not all(map(_PAGE.fullmatch, pages)):
         message = f"a page is a path such as /library, of up to {LONGEST_PAGE:,} printable characters"
         raise Refusal(400, message, drops_cookie=pages is kept)
-    return Question(pages[-1:] if is_private else pages, top, host, is_index, is_private, bool(found))
+    return Question(tuple(pages[-1:] if is_private else pages), top, host, is_index, is_private, bool(found))
 
 
 def _kept_pages(value: str) -> list[str]:

@@ -5,9 +5,11 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Callable
 
 from footfall.errors import FootfallError
-from footfall.recommend.recommender import NotMined, Recommender, version_of
+from footfall.recommend.engine import Engine, NotMined, version_of
+from footfall.serve.answering import Answerer
 from footfall.store.location import locate
 from footfall.store.manifest import Manifest
 
@@ -20,34 +22,29 @@ class Latest:
 
     def __init__(self, store: str | os.PathLike[str]) -> None:
         self._store, self._trouble = locate(store), ""
-        self._recommender: Recommender | None = None
+        self._answerer: Answerer | None = None
         try:
-            self._load()
+            self._answerer = Answerer(Engine(self._store))
         except NotMined as error:
             _log.warning("Nothing is suggested for now: %s", error)
         self._follow()
 
-    def get(self) -> Recommender | None:
+    def get(self) -> Answerer | None:
         if not self._thread.is_alive():  # threads do not survive a fork
             self._follow()
-        return self._recommender
+        return self._answerer
 
     def check(self) -> None:
         try:
             if not (version := version_of(Manifest.read(self._store))):
-                self._recommender = None  # it had requests that are now forgotten
-            elif not self._recommender or version != self._recommender.version:
-                self._load()
+                self._answerer = None  # it had requests that are now forgotten
+            elif not self._answerer or version != self._answerer.engine.version:
+                self._answerer = Answerer(Engine(self._store))
             self._trouble = ""
         except (FootfallError, OSError) as error:
             if str(error) != self._trouble:
                 _log.warning("Keeping the last recommender: %s", error)
             self._trouble = str(error)
-
-    def _load(self) -> None:
-        recommender = Recommender(self._store)
-        recommender.pages_json(recommender.answer([], 1, None))  # the first answer loads the compiled code
-        self._recommender = recommender
 
     def _follow(self) -> None:
         self._thread = threading.Thread(
@@ -56,8 +53,10 @@ class Latest:
         self._thread.start()
 
 
-def _keep_checking(reference: weakref.WeakMethod) -> None:  # type: ignore[type-arg]
+def _keep_checking(reference: Callable[[], Callable[[], None] | None]) -> None:
     """Ends when the application has gone."""
-    while time.sleep(CHECK_SECONDS) or (check := reference()):  # type: ignore[func-returns-value]
+    time.sleep(CHECK_SECONDS)
+    while check := reference():
         check()
         del check
+        time.sleep(CHECK_SECONDS)

@@ -15,7 +15,9 @@ def script() -> bytes:
     return files(__package__).joinpath(SCRIPT).read_bytes()
 
 
-def export_related(recommender: Recommender, folder: Path, top: int = 10, host: str | None = None) -> int:
+def export_related(
+    recommender: Recommender, folder: str | os.PathLike[str], top: int = 10, host: str | None = None
+) -> int:
     """Write the script, and each public page's related pages. Returns how many pages there are."""
     public = recommender.public_pages(host)
     places = {it.url: place for place, it in enumerate(public)}
@@ -29,9 +31,9 @@ def export_related(recommender: Recommender, folder: Path, top: int = 10, host: 
         for it, own in zip(public, related, strict=True)
     ]
     content = json.dumps({"reasons": REASONS, "popular": popular, "pages": pages}, separators=(",", ":"))
-    folder.mkdir(parents=True, exist_ok=True)
+    (place := Path(folder)).mkdir(parents=True, exist_ok=True)
     for name, data in {SCRIPT: script(), ANSWERS: content.encode()}.items():
-        draft = folder / f".{name}.{os.getpid()}"  # a web server may be reading the file
+        draft = place / f".{name}.{os.getpid()}"  # a web server may be reading the file
         draft.write_bytes(data)
-        draft.replace(folder / name)
+        draft.replace(place / name)
     return len(pages)
