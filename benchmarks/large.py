@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -152,7 +153,7 @@ def _small_files(logs):
     for log in logs:
         lines = log.read_bytes().splitlines(keepends=True)
         bounds = np.linspace(0, len(lines), 20_000 // len(logs) + 1).astype(int)
-        for start, stop in zip(bounds, bounds[1:], strict=False):
+        for start, stop in pairwise(bounds):
             Path(f"{log}.{start:08}").write_bytes(b"".join(lines[start:stop]))
         log.unlink()
 

@@ -54,7 +54,7 @@ def spread(column: pa.DictionaryArray, per_value: NDArray[Any], absent: Any) -> 
 
 def mask(flags: pa.Array | pa.ChunkedArray) -> Mask:
     """Arrow's booleans for NumPy, where NULL is false."""
-    return np.asarray(flags.fill_null(False))
+    return np.asarray(flags.fill_null(False) if flags.null_count else flags)
 
 
 def matches(column: pa.Array, pattern: str) -> Mask:
@@ -62,7 +62,7 @@ def matches(column: pa.Array, pattern: str) -> Mask:
     if isinstance(column, pa.DictionaryArray):
         found = matches(column.dictionary, pattern)
         return spread(column, found, False) if found.any() else np.zeros(len(column), bool)
-    return mask(pc.match_substring_regex(column, pattern))
+    return mask(pc.match_substring_regex(column, pattern)) if len(column) else np.zeros(0, bool)
 
 
 def recode(column: pa.DictionaryArray, values: pa.Array) -> pa.DictionaryArray:
@@ -106,7 +106,7 @@ def choose(where: Mask, chosen: pa.DictionaryArray, other: pa.DictionaryArray) -
 
 
 def coalesce(first: pa.DictionaryArray, second: pa.DictionaryArray) -> pa.DictionaryArray:
-    return choose(codes(first) >= 0, first, second)
+    return choose(codes(first) >= 0, first, second) if len(first.dictionary) else second
 
 
 def amend(values: pa.Array, where: Mask, change: Callable[[pa.Array], pa.Array]) -> pa.Array:

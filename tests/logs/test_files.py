@@ -133,3 +133,11 @@ def test_a_missing_log_makes_no_store(name, tmp_path):
     with pytest.raises(FootfallError, match=r"absent|address"):
         footfall.ingest(name, store="store")
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize("length", [31, 32, 33, 600, 70_000])
+def test_a_field_of_any_length_before_a_bracket(length, ingest):
+    long = line("/b", 60).replace("- - [", f"- {'u' * length} [")
+    assert column(
+        ingest([line("/a"), long, "x" * length + "\n", line("/c", 120)]), "select path from requests"
+    ) == ["/a", "/b", "/c"]

@@ -118,6 +118,15 @@ def test_a_long_session_stays_whole_though_its_later_part_looks_like_a_robots(in
     )
 
 
+def test_whole_seconds_and_fractions_lie_side_by_side(write, shrink):
+    shrink(30)
+    exact = write("ip,time,url\n198.51.100.7,2026-03-13T10:00:00.000123Z,/a\n")
+    result = footfall.ingest(write([*filler(0), *filler(1), *filler(2)]), exact, store="store")
+    for table in ("requests", "page_views"):
+        query = f"select microsecond(time), count(*) from {table} where time > '2026-03-11 10:15' group by 1 order by 1"
+        assert rows(result, query) == [(0, 44), (123, 1)]
+
+
 def test_a_parameter_keeps_its_verdict_where_there_is_little_to_go_by(ingest, shrink):
     shrink(30)
     busy = [line(f"/view?leaf={it}", n, address(n + 1)) for n, it in enumerate(["oak", "elm", "ash"] * 10)]

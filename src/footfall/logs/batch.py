@@ -12,7 +12,6 @@ from footfall import columns
 from footfall.columns import Ints
 from footfall.errors import FootfallError
 from footfall.logs.parser import CUT, Parsed, Parser
-from footfall.logs.scanner import lines_of
 from footfall.logs.segments import Reject, Segment
 from footfall.store.data import Data
 from footfall.store.manifest import Log
@@ -43,8 +42,8 @@ class Haul:
 
 
 def read_batch(parser: Parser, data: Data, batch: Sequence[Segment]) -> Haul:
-    lines = lines_of(b"".join(it.data for it in batch))
-    bounds = np.cumsum([0, *(it.line_count for it in batch)])
+    lines = pa.concat_arrays([it.lines for it in batch]) if batch[1:] else batch[0].lines
+    bounds = np.cumsum([0, *(len(it.lines) for it in batch)])
     try:
         parsed, rejects = _parse(parser, lines, bounds, batch)
     except FootfallError as error:
@@ -75,7 +74,7 @@ def read_batch(parser: Parser, data: Data, batch: Sequence[Segment]) -> Haul:
             log.rejects, log.reject_count = [data.write("rejects", table)], count
             excerpt.first_reject = Reject(**table[:1].drop_columns("file").to_pylist()[0])
             excerpt.is_hopeless = segment.is_first and not len(own) and count >= _LINES_BEFORE_GIVING_UP
-        log.skipped_count = segment.line_count - log.request_count - log.reject_count
+        log.skipped_count = len(segment.lines) - log.request_count - log.reject_count
         haul.excerpts.append(excerpt)
     return haul
 

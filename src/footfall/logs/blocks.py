@@ -2,10 +2,11 @@
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from xopen import xopen
 
 from footfall.errors import FootfallError
@@ -51,7 +52,7 @@ class Blocks:
         self.bytes_read = 0
         self.damage: str | None = None  # why an archive ended early
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Iterator[memoryview]:
         pieces: list[bytes | bytearray | memoryview] = []
         size, tail = 0, b""
         for data in _with_plain_line_ends(_as_utf8(self._chunks())):
@@ -63,9 +64,9 @@ class Blocks:
                 size, tail = size + len(tail) + end, b""
             tail += data[end:]
             if size >= BLOCK_BYTES:
-                yield b"".join(pieces)
+                yield joined(pieces)
                 pieces, size = [], 0
-        if last := b"".join([*pieces, tail]):
+        if last := joined([*pieces, tail]):
             yield last
 
     def _chunks(self) -> Iterator[bytearray]:
@@ -96,6 +97,11 @@ class Blocks:
             self.damage = "cut short" if isinstance(error, EOFError) else "damaged"
             return buffer.rstrip(b"\0")
         return buffer
+
+
+def joined(pieces: Sequence[Any]) -> memoryview:
+    """Unlike `bytes.join`, this lets other threads run meanwhile."""
+    return np.concatenate([np.frombuffer(it, np.uint8) for it in pieces]).data
 
 
 def _as_utf8(chunks: Iterator[bytearray]) -> Iterator[bytes | bytearray]:

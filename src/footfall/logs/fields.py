@@ -59,7 +59,7 @@ def to_requests(fields: Mapping[str, pa.DictionaryArray], shaped: Mask, dialect:
     time = fields.get("time", absent)
     times = read_times(time.dictionary, dialect.time_format, dialect.zone)
     micros = columns.spread(time, times.micros, UNREADABLE)
-    status = _numbers(text("status"))
+    status = _numbers(stated := text("status"))
     code = status.fill_null(-1).to_numpy()
     is_status = ((code >= 100) & (code <= 999)) | (code == 0)
 
@@ -74,7 +74,7 @@ def to_requests(fields: Mapping[str, pa.DictionaryArray], shaped: Mask, dialect:
     faults = {
         "it has too few fields": ~shaped,
         "its time cannot be read": micros == UNREADABLE,
-        "its status cannot be read": ~is_status & (columns.codes(text("status")) >= 0),
+        "its status cannot be read": ~is_status & (columns.codes(stated) >= 0),
         "its method cannot be read": matches(method, r"^[\d.:]+$|^/"),
         "its client cannot be read": matches(peer, r"[ /]|^\d{4}-\d\d-\d\dt")
         | ("client_and_port" in fields and ~matches(fields["client_and_port"], r":\d+$")),

@@ -20,6 +20,7 @@ from footfall.settings import Settings
 CUT = "the line is cut short"
 ERROR_LOG = "it belongs to an error log"
 _SAMPLE_LINES = 128
+_DRAWN = np.append(np.arange(_SAMPLE_LINES - 1) * (5**0.5 - 1) / 2 % 1, 1)  # steps of the golden ratio
 _WRAPPER_DEPTH = 3
 _PASSES = 4  # a format too rare to show in one sample shows in the sample of what is left
 # The first pattern that a rejected line holds gives the reason.
@@ -43,7 +44,7 @@ class Parsed:
         if not self.requests:
             return SCHEMA.insert(0, pa.field("line", pa.int64())).empty_table()
         table = pa.concat_tables(self.requests)
-        return columns.compacted(table.combine_chunks().sort_by("line") if self.requests[1:] else table)
+        return table.combine_chunks().sort_by("line") if self.requests[1:] else table
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Parser:
             lines, numbers = lines.filter(unread), numbers[unread]
         for _ in range(_PASSES):
             unread = self._read(lines, numbers, parsed, _WRAPPER_DEPTH)
-            if unread.all() or len(lines) <= _SAMPLE_LINES:
+            if unread.all() or not unread.any() or len(lines) <= _SAMPLE_LINES:
                 return parsed, numbers[unread]
             lines, numbers = lines.filter(unread), numbers[unread]
         return parsed, numbers
@@ -81,8 +82,10 @@ class Parser:
             if len(rows) <= _SAMPLE_LINES or len(unwrap(wrapper, rows, _sample(some), Parsed())):
                 left[unwrap(wrapper, rows, some, parsed)] = False
         for format in self.formats:
+            if not left.any():
+                break
             rows, some = _pick(lines, left)
-            if len(rows) > _SAMPLE_LINES and self.formats[1:] and not self._apply(format, _sample(some)):
+            if len(rows) > _SAMPLE_LINES and self.formats[1:] and not format.cut(_sample(some))[1].any():
                 continue
             if found := self._apply(format, some):
                 table = found.table.add_column(0, "line", pa.array(numbers[rows]))
@@ -93,8 +96,6 @@ class Parser:
         return left
 
     def _apply(self, format: Format, lines: pa.Array) -> Requests | None:
-        if not len(lines):
-            return None
         fields, shaped = format.cut(lines)
         if not shaped.any():
             return None
@@ -107,9 +108,11 @@ class Parser:
 
     def reasons(self, lines: pa.Array, declared: TableFormat | None) -> pa.Array:
         """Why each line is no request. NULL for a blank line, a comment or a header."""
+        if not len(lines):
+            return columns.from_codes(np.zeros(0, int), [])
         harmless = columns.matches(lines, r'^[\s\x{feff}]*(#|[\s,;|"\x1a]*$)')
         faults: Mapping[str, Mask]
-        if declared and len(lines):
+        if declared:
             harmless |= columns.mask(pc.equal(pc.utf8_trim(lines, "\ufeff\n"), declared.header))
             faults = to_requests(*declared.cut(lines), self._dialect(declared)).faults
         else:
@@ -124,8 +127,7 @@ def _pick(lines: pa.Array, wanted: Mask) -> tuple[Ints, pa.Array]:
 
 
 def _sample(lines: pa.Array) -> pa.Array:
-    """Lines from all over the block, at no fixed stride, which could miss every other line."""
+    """Lines from all over the block. A fixed stride could miss every other line."""
     if len(lines) <= _SAMPLE_LINES:
         return lines
-    drawn = np.random.default_rng(0).integers(len(lines), size=_SAMPLE_LINES - 2)
-    return lines.take(np.unique([0, *drawn, len(lines) - 1]))
+    return lines.take(np.unique((_DRAWN * (len(lines) - 1)).astype(int)))

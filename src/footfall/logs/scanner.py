@@ -5,7 +5,6 @@ or, for a quote, searches the places of all quotes in the block, which are found
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +17,6 @@ from footfall.columns import Ints, Mask, from_raw, raw, run_starts
 _QUOTE, _BACKSLASH, _NEWLINE, _SPACE = b'"\\\n '
 _WINDOW = 32  # bytes
 _TRIES = 16
-_CACHED_BYTES = 1 << 18
 VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
 
@@ -44,16 +42,10 @@ class Template:
     steps: tuple[Step, ...]
 
 
-def lines_of(block: bytes) -> pa.Array:
+def lines_of(block: memoryview) -> pa.Array:
     """The block's lines, each with its line end, without copying."""
     ends = _places_of(np.frombuffer(block, np.uint8), _NEWLINE)
     return from_raw(block, np.concatenate([[0], ends + 1]))
-
-
-def line_count(block: bytes) -> int:
-    return sum(
-        int(np.count_nonzero(found)) for _, found in _compared(np.frombuffer(block, np.uint8), _NEWLINE)
-    )
 
 
 class Scanner:
@@ -181,12 +173,10 @@ class Scanner:
 
 
 def _places_of(data: NDArray[np.uint8], byte: int) -> Ints:
-    return np.concatenate([found.nonzero()[0] + at for at, found in _compared(data, byte)])
-
-
-def _compared(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, Mask]]:
-    """Piece by piece, so that the comparison's result stays in the cache."""
-    return ((at, data[at : at + _CACHED_BYTES] == byte) for at in range(0, len(data) + 1, _CACHED_BYTES))
+    step = 1 << 18  # so that the comparison's result stays in the cache
+    return np.concatenate(
+        [(data[at : at + step] == byte).nonzero()[0] + at for at in range(0, len(data) + 1, step)]
+    )
 
 
 def _next(places: Ints, at: Ints) -> Ints:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from footfall.logs import blocks
 from footfall.logs.blocks import Blocks, PastLimit
 from footfall.logs.formats.tables import TableFormat, headed_parts
-from footfall.logs.scanner import line_count
+from footfall.logs.scanner import lines_of
 from footfall.logs.sources import Source, fetched
 from footfall.store.manifest import Log
 
@@ -38,9 +40,8 @@ class Reading:
 @dataclass(frozen=True)
 class Segment:
     reading: Reading
-    data: bytes
+    lines: pa.Array
     first_line: int
-    line_count: int
     declared: TableFormat | None
     is_first: bool  # but for a header
     last_is_cut: bool
@@ -52,9 +53,9 @@ def batches(readings: Sequence[Reading]) -> Iterator[list[Segment]]:
     size = 0
     for reading, source in zip(readings, fetched([it.source for it in readings]), strict=True):
         for segment in _segments(reading, source):
-            marks = segment.data[:1000].partition(b"\n")[0].translate(None, _NO_MARKS)[:8]
+            marks = segment.lines[0].as_buffer().to_pybytes().translate(None, _NO_MARKS)[:8]
             waiting.setdefault((segment.declared, marks), []).append(segment)
-            if (size := size + len(segment.data)) >= blocks.BLOCK_BYTES:
+            if (size := size + segment.lines.nbytes) >= blocks.BLOCK_BYTES:
                 yield from waiting.values()
                 waiting, size = {}, 0
     yield from waiting.values()
@@ -67,12 +68,12 @@ def _segments(reading: Reading, source: Source) -> Iterable[Segment]:
             if reading.is_hopeless:
                 break
             last_is_cut, reading.bytes_read = False, text.bytes_read
-            if not block.endswith(b"\n"):
+            if block[-1] != ord("\n"):
                 last_is_cut = bool(text.damage) or _looks_cut(block)
-                block, reading.log.unfinished = block + b"\n", True
+                block, reading.log.unfinished = blocks.joined([block, b"\n"]), True
             parts = [it for it in headed_parts(block, declared, line == 1) if it[0]]
             for place, (data, declared, is_header) in enumerate(parts, 1):
-                count = line_count(data)
+                count = len(lines := lines_of(data))
                 if is_header:
                     reading.log.skipped_count += count
                 else:
@@ -80,16 +81,16 @@ def _segments(reading: Reading, source: Source) -> Iterable[Segment]:
                         line == reading.log.skipped_count + 1,
                         last_is_cut and place == len(parts),
                     )
-                    yield Segment(reading, data, line, count, declared, is_first, is_cut)
+                    yield Segment(reading, lines, line, declared, is_first, is_cut)
                 line += count
     except PastLimit as refusal:
         reading.refusal = refusal
     reading.damage = text.damage
 
 
-def _looks_cut(block: bytes) -> bool:
+def _looks_cut(block: memoryview) -> bool:
     """Whether an unfinished last line has lost a quoted field, and so would be misread."""
-    *whole, last = block[-(1 << 16) :].split(b"\n")
+    *whole, last = bytes(block[-(1 << 16) :]).split(b"\n")
     counts = [count for line in whole[-50:] if (count := line.replace(b'\\"', b"").count(b'"'))]
     quotes = last.replace(b'\\"', b"").count(b'"')
     return quotes % 2 == 1 or (bool(quotes) and quotes < min(counts, default=0) and not last.endswith(b"}"))

@@ -15,6 +15,7 @@ from footfall.store.location import Location, inside
 from footfall.store.manifest import DATA
 
 SUFFIXES = _TABLE, _DRAFT = ".parquet", ".arrow"
+_MILLISECONDS, _MICROSECONDS = pa.timestamp("ms"), pa.timestamp("us")
 # Sorted or slowly changing numbers, which differences store in a few bits each.
 _STEADY = {"line", "time", "session_id", "url_id", "started", "ended"}
 
@@ -33,7 +34,7 @@ class Data:
         """Write one data file and return its name."""
         sink, steady = pa.BufferOutputStream(), _STEADY.intersection(table.column_names)
         pq.write_table(
-            table,
+            _coarse(table),
             sink,
             compression="zstd",
             use_dictionary=[it for it in table.column_names if it not in steady],
@@ -86,7 +87,20 @@ class Data:
 def _read_table(source: pa.NativeFile, columns: list[str] | None) -> pa.Table:
     metadata = pq.read_metadata(source)
     texts = [it.name for it in metadata.schema.to_arrow_schema() if it.type in (pa.string(), TEXT)]
-    return pq.ParquetFile(source, metadata=metadata, read_dictionary=texts).read(columns, use_threads=False)
+    table = pq.ParquetFile(source, metadata=metadata, read_dictionary=texts).read(columns, use_threads=False)
+    return _retyped(table, _MILLISECONDS, _MICROSECONDS)
+
+
+def _coarse(table: pa.Table) -> pa.Table:
+    """Most logs have whole seconds, and each needless digit takes room in every row."""
+    try:
+        return _retyped(table, _MICROSECONDS, _MILLISECONDS)
+    except pa.ArrowInvalid:
+        return table
+
+
+def _retyped(table: pa.Table, old: pa.DataType, new: pa.DataType) -> pa.Table:
+    return pa.table([it.cast(new) if it.type == old else it for it in table.columns], table.column_names)
 
 
 def _read_draft(source: pa.NativeFile, columns: list[str] | None) -> pa.Table:

@@ -1,6 +1,5 @@
 """Ask a store questions in SQL. Readers take no lock."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import TypeAlias, TypeVar
 import duckdb
 
 from footfall.errors import FootfallError
-from footfall.settings import MEMORY_LIMIT
+from footfall.settings import MEMORY_LIMIT, Settings
 from footfall.store.location import Location, object_storage
 from footfall.store.manifest import DATA, Manifest
 from footfall.store.schema import STORED, VIEWS
@@ -32,7 +31,7 @@ def engine(memory_limit: int = MEMORY_LIMIT) -> Iterator[Database]:
             "autoinstall_known_extensions": False,
             "temp_directory": spill,
             "memory_limit": f"{share}B",
-            "threads": min(os.cpu_count() or 1, share // _BYTES_FOR_A_THREAD),
+            "threads": min(Settings().thread_count, share // _BYTES_FOR_A_THREAD),
         }
         with duckdb.connect(config=config) as database:  # type: ignore[arg-type]
             database.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")

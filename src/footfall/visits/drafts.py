@@ -47,7 +47,7 @@ def tables(
     return {
         "sessions": pa.table(sessions),
         "page_views": pa.table(page_views),
-        "targets": targets.table.take(targets.of_view[rows[seen]]),
+        "targets": columns.compacted(targets.table.take(targets.of_view[rows[seen]])),
         "lessons": targets.lessons,
     }
 
@@ -76,7 +76,10 @@ def besides(sessions: pa.Table, errors: pa.Table, stretch: Stretch, gap: float) 
     error, place = order[follows] - len(rows), rows[order[last[follows]]]
     is_near = (visitor[place] == failed[error]) & (time[error] <= ended[place] + gap / 2)
     met = errors.select(["time", "utc_offset", "path"]).take(error[is_near])
-    return {"edges": edges, "errors": met.add_column(0, "place", pa.array(place[is_near]))}
+    return {
+        "edges": columns.compacted(edges),
+        "errors": columns.compacted(met.add_column(0, "place", pa.array(place[is_near]))),
+    }
 
 
 def _visitors(table: pa.Table) -> Ints:

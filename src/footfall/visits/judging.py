@@ -60,7 +60,7 @@ def judge(data: Data, ranks: Ints, settings: Settings, window: Window) -> Draft:
     cut, whole = cut.only(is_own[cut.rows])
     tables = drafts.tables(cut, reason[whole], views | {"row": stored_rows}, visitors, targets)
     tables |= drafts.besides(tables["sessions"], errors, stretch, settings.session_gap * 1e6)
-    written = {name: data.draft(columns.compacted(it)) for name, it in tables.items()}
+    written = {name: data.draft(it) for name, it in tables.items()}
     return Draft(replace(stretch, files=files, facts=facts), written, len(whole))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, Mask, codes, mask, matches, numbers, spread
+from footfall.columns import Ints, Mask, codes, compact, mask, matches, numbers, spread
 from footfall.settings import Settings
 
 
@@ -120,12 +120,13 @@ def public_sections(referrer: pa.DictionaryArray, path: pa.DictionaryArray) -> s
     Only a page can be a referrer, and search engines send nobody to a control panel.
     """
     found = set()
-    if matches(referrer.dictionary, r"^https?://[^/]+/api/[^?]*$").any():
+    if (from_api := matches(referrer, r"^https?://[^/]+/api/[^?]*$")).any():
         # The referrer may be another site's, so this site must have that path.
-        named = pc.replace_substring_regex(referrer.dictionary, r"^https?://[^/]+", "")
-        found |= (
-            {Kind.API} if mask(pc.is_in(named, path.dictionary))[matches(named, "^/api/")].any() else set()
+        named = pc.replace_substring_regex(
+            compact(referrer.filter(from_api)).dictionary, r"^https?://[^/]+", ""
         )
+        if mask(pc.is_in(named, compact(path).dictionary)).any():
+            found.add(Kind.API)
     for kind, pattern in ((Kind.API, _MAYBE_API), (Kind.ADMIN, _MAYBE_ADMIN)):
         if (inside := matches(path, pattern)).any() and (inside & matches(referrer, SEARCH_ENGINE)).any():
             found.add(kind)

@@ -69,8 +69,8 @@ def _days(opened: datetime, clocks: pa.Array) -> pa.Array:
 
 
 def headed_parts(
-    block: bytes, current: TableFormat | None, is_first: bool
-) -> Iterator[tuple[bytes, TableFormat | None, bool]]:
+    block: memoryview, current: TableFormat | None, is_first: bool
+) -> Iterator[tuple[memoryview, TableFormat | None, bool]]:
     """Divide a block where its columns change.
 
     Yields each part, the format in force there, and whether the part is all titles and header.
@@ -81,7 +81,7 @@ def headed_parts(
         yield block[:start], current, True
     elif is_first or (current and current.delimiter is None):
         for directive in _FIELDS.finditer(block):
-            begins_line = block[max(0, directive.start() - 1) : directive.start()] in (b"", b"\n")
+            begins_line = not directive.start() or block[directive.start() - 1] == ord("\n")
             if begins_line and (declared := _w3c(directive)) != current:
                 yield block[start : directive.start()], current, False
                 current, start = declared, directive.start()
@@ -111,9 +111,9 @@ def header_rows(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
                 yield delimiter, names
 
 
-def _find_header(block: bytes) -> tuple[TableFormat, int] | None:
+def _find_header(block: memoryview) -> tuple[TableFormat, int] | None:
     end = 0
-    for line in block[: 1 << 16].split(b"\n", _TITLE_LINES)[:-1]:
+    for line in bytes(block[: 1 << 16]).split(b"\n", _TITLE_LINES)[:-1]:
         end += len(line) + 1
         for delimiter, names in () if _TIME.search(line) else header_rows(line.decode()):
             if not missing(meanings(names)):
