@@ -117,7 +117,7 @@ def _cluster(
         cost = 0 if name != "together" else (tree.depth[tree.node] > 1).sum() / len(journeys)
         return fit.likelihood - cost, name, tree, fit
 
-    attempts = job.map(attempt, zip(trees, random.spawn(len(trees)), strict=True))
+    attempts = job.map(attempt, zip(trees, random.spawn(len(trees)), strict=True), sample.fitting_bytes)
     _, name, tree, fit = max(attempts, key=lambda it: it[0])
     job.progress.reach(0.3)
     fit, verdict = search.settle(fit, is_home, most)

@@ -20,6 +20,11 @@ class Journeys:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    @property
+    def fitting_bytes(self) -> int:
+        """About what one search among some of these sessions needs. Its models have a row for each page."""
+        return (80 << 20) + 2500 * self.page_count
+
     @cached_property
     def sessions(self) -> Ints:
         """The session of each entry of `pages`."""

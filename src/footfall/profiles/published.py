@@ -45,7 +45,7 @@ def find_profiles(journeys: Journeys, paths: PageTree, job: Job) -> Found:
 
     count = settings.profiles or int(np.clip(len(journeys) // LEAST_SESSIONS, 2, _OVERSPECIFIED))
     rows, sample = sets.sample(_SAMPLE, sampling)
-    best = best_of(job.map(lambda random: start(sample, count, random), seeds))
+    best = best_of(job.map(lambda random: start(sample, count, random), seeds, journeys.fitting_bytes))
     job.progress.reach(0.5)
     medoids = best.medoids
     if not settings.profiles:

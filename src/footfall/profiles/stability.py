@@ -34,4 +34,6 @@ def stability(journeys: Journeys, found: Found, job: Job) -> Floats:
         return np.asarray((both / np.maximum(either, 1)).max(axis=1)[1:])
 
     randoms = np.random.default_rng([job.settings.seed, 1]).spawn(_RESAMPLES)
-    return np.where(sizes[1:] > 0, np.mean(list(job.map(resample, randoms)), axis=0), np.nan)
+    return np.where(
+        sizes[1:] > 0, np.mean(list(job.map(resample, randoms, journeys.fitting_bytes)), axis=0), np.nan
+    )

@@ -50,6 +50,6 @@ def has_structure(
         return found
 
     randoms = np.random.default_rng([job.settings.seed, 2]).spawn(_SPLITS)
-    stays, memory = np.concatenate(list(job.map(held_out, randoms))).mean(axis=0)
+    stays, memory = np.concatenate(list(job.map(held_out, randoms, fit.journeys.fitting_bytes))).mean(axis=0)
     # The more often visitors leave, the surer their memory must be.
     return bool((is_closed and stays >= CLOSED) or memory > np.interp(stays, [0.6, CLOSED], [2.8, 1.5]))

@@ -24,6 +24,7 @@ from footfall.visits.sample import PART_BYTES, People
 TABLE_3 = ((0.02, 0.3), (0.02, 0.5), (0.01, 0.5), (0.01, 0.6))  # support and confidence
 _MOST_RULES = {True: 2000, False: 500_000}  # of one kind, pruned and plain
 _LEAST_ROWS = 3
+_BYTES_PER_ROW = 250
 _CONTENT = ("topic", "topic_group")
 _SCHEMA = pa.schema(
     {
@@ -95,7 +96,7 @@ def _searches(log: IntegratedLog, people: People, job: Job) -> list[Search]:
         lambda: of_attributes(Threshold(min(it for it, _ in TABLE_3), 1, is_sampled), False, None),
     ]
     # Outcomes are awaited in order, so the longest search must not be the first.
-    pages, attributes, *rest = job.map(lambda search: search(), searches)
+    pages, attributes, *rest = job.map(lambda search: search(), searches, _BYTES_PER_ROW * len(log.session))
     return [attributes, pages, *rest]
 
 

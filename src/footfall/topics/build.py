@@ -20,7 +20,7 @@ from footfall.topics import boilerplate, corpus, links, placing
 from footfall.topics.corpus import Batch, Page
 from footfall.topics.fetched import OUTCOMES
 from footfall.topics.fitting import Topics, find_topics
-from footfall.visits.sample import People
+from footfall.visits.sample import People, sample_room
 from footfall.visits.secrets import masked_names
 
 FITTED_PAGES, _FITTED_CHARACTERS = 10_000, 30_000_000
@@ -43,7 +43,8 @@ def build_topics(store: Store, people: People, job: Job) -> Stage:
     with corpus.reading(store.data, cache, hosts, job) as reader:
         viewed = reader.read(list(url_id))
         linked = targets(viewed)
-        unviewed = reader.read(_unviewed(linked, people.urls))
+        # Where rare pages have stand-ins, a page without a name may well have been viewed.
+        unviewed = reader.read(_unviewed(linked, people.urls)) if people.url_ids.all() else []
         batches = viewed + unviewed
         files = defaultdict(list, {CACHE: [it.file for it in batches] + reader.carry_over()})
     linked = targets(batches) if unviewed else linked
@@ -69,7 +70,7 @@ def build_topics(store: Store, people: People, job: Job) -> Stage:
         )
         for it in batches
     )
-    placed = list(job.spread(placing.place, tasks))
+    placed = list(job.spread(placing.place, tasks, corpus.BATCH_BYTES))
 
     pages = pa.concat_tables([placing.SUMMARY.empty_table(), *(it.pages for it in placed)])
     unread, facts = _coverage(pages, people)
@@ -119,7 +120,7 @@ def _fitted_pages(data: Data, batches: Sequence[Batch], urls: Sequence[str], job
     """The first of these pages, as many as topics are found from."""
     size = {url: mark.size for it in batches for url, mark in zip(it.urls, it.marks, strict=True)}
     sizes = np.cumsum([size[it] for it in urls[:FITTED_PAGES]])
-    chosen = set(urls[: int(sizes.searchsorted(_FITTED_CHARACTERS))])
+    chosen = set(urls[: int(sizes.searchsorted(_FITTED_CHARACTERS * sample_room(job)))])
     tasks = ((data, it.file, some) for it in batches if (some := [url for url in it.urls if url in chosen]))
     pages = {page.url: page for some in job.spread(corpus.texts, tasks) for page in some}
     return [pages[it] for it in sorted(chosen)]

@@ -23,6 +23,7 @@ from footfall.topics.text import read_document
 
 _MOST_LIVE, _MOST_IN_FOLDER = 2000, 100_000
 _LIVE_BATCH, BATCH = 50, 250
+BATCH_BYTES = 100 << 20  # if all its pages are long
 WORTH_PROCESSES = 8000  # pages; each process takes half a second to start
 _BYTES_PER_PROCESS = 400 << 20
 _PAGE = pa.schema(
@@ -88,7 +89,7 @@ class Reader:
         ]
         batches = list[Batch]()
         with _in_processes(self.job, not is_live and len(fetched) >= WORTH_PROCESSES) as job:
-            for batch in (map if is_live else job.spread)(_read_batch, tasks):
+            for batch in map(_read_batch, tasks) if is_live else job.spread(_read_batch, tasks, BATCH_BYTES):
                 batches.append(batch)
                 job.progress.reach(len(batches) / len(tasks))
         return batches

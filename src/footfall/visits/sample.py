@@ -27,7 +27,7 @@ from footfall.columns import (
     take_runs,
     totals,
 )
-from footfall.job import RESIDENT_BYTES, Job
+from footfall.job import Job
 from footfall.store.writer import Store
 from footfall.visits.people import Part, parts_of, urls_of
 
@@ -36,7 +36,7 @@ MOST_PAGES = 125_000
 LONGEST_SESSION = 2000  # of a longer one, the sample has the start
 STAND_IN = "/*"  # ends the name of what stands for a folder's rare pages
 PART_BYTES = 250 << 20  # that a task needs for one part
-_BYTES_PER_VIEW = 650
+_FIXED_BYTES, _FULL_BYTES = 550 << 20, 1400 << 20  # that fitting takes in any case, and more at full size
 LEAST_FOLDER = 1 / 2000  # of all views
 _DEEPEST_FOLDER = 6
 _SLICE = 250_000
@@ -77,6 +77,11 @@ class People:
         return len(self.pages) / float(self.views.sum()) if len(self.pages) else 1.0
 
 
+def sample_room(job: Job) -> float:
+    """The share of its full size that a sample may have within the memory limit."""
+    return float(np.clip((job.settings.memory_limit - _FIXED_BYTES) / _FULL_BYTES, 0.1, 1))
+
+
 def people_of(store: Store, job: Job) -> People:
     if not (parts := parts_of(store)):
         none, texts = np.zeros(0, np.int32), pa.array([], pa.string())
@@ -86,9 +91,9 @@ def people_of(store: Store, job: Job) -> People:
         views = np.pad(views, (0, max(0, url_ids.max(initial=0) + 1 - len(views))))
         views[url_ids] += counts
         size += kept
-    named, page_of = _pages(urls_of(store), views, job)
-    room = (job.settings.memory_limit - RESIDENT_BYTES) / _BYTES_PER_VIEW
-    share = float(np.clip(room, MOST_VIEWS / 10, MOST_VIEWS)) / max(1, size)
+    room = sample_room(job)
+    named, page_of = _pages(urls_of(store), views, round(room * MOST_PAGES), job)
+    share = room * MOST_VIEWS / max(1, size)
     masks, tables, url_ids = zip(*job.spread(_draw, ((it, share) for it in parts), PART_BYTES), strict=True)
 
     sessions = pa.concat_tables(tables)
@@ -142,10 +147,10 @@ def _cut(sessions: pa.Table, views: pa.Table, is_drawn: Mask) -> tuple[pa.Table,
     return sessions.filter(is_drawn), views.filter(is_kept)
 
 
-def _pages(urls: pa.Table, views: Ints, job: Job) -> tuple[pa.Table, Ints]:
+def _pages(urls: pa.Table, views: Ints, most: int, job: Job) -> tuple[pa.Table, Ints]:
     """The most viewed pages, with stand-ins for the rest, and the page of each url_id."""
     seen = np.flatnonzero(views)
-    kept = np.sort(seen[np.argsort(-views[seen], kind="stable")[:MOST_PAGES]])
+    kept = np.sort(seen[np.argsort(-views[seen], kind="stable")[:most]])
     page_of = np.full(len(views), -1, np.int32)
     if len(kept) < len(seen):
         kept = kept[~mask(pc.ends_with(urls["url"].take(kept - 1), STAND_IN))]
