@@ -7,10 +7,20 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from benchmarks import clustering, quality, reading, rules, topics
+from benchmarks import clustering, commands, large, quality, reading, recommend, rules, topics
 
 PARTS = {
     "job": reading.whole_job,
+    "script": topics.against_script,
+    "start": commands.start,
+    "tables": commands.tables,
+    "growth": large.growth,
+    "stages": large.stages,
+    "shapes": large.shapes,
+    "daily": large.daily,
+    "recommend": recommend.quality,
+    "load": recommend.load,
+    "bulk": recommend.bulk,
     "formats": reading.formats,
     "robots": reading.robots,
     "pairs": clustering.pairs,
@@ -25,11 +35,12 @@ PARTS = {
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
-parser.add_argument("--logs", type=Path, help="a folder of real logs, for job, real, rules and apriori")
+parser.add_argument("--logs", type=Path, help="a folder of real logs, for the parts that also use them")
 parser.add_argument("--scorer", type=Path, help="score_profiles.py, for held-out scores in the part real")
 parser.add_argument(
     "--sites", type=Path, help="a folder with wikispeedia.tar.gz and its subjects, for topics"
 )
+parser.add_argument("--lines", type=int, default=large.LINES, help="for growth, stages and shapes")
 options = parser.parse_args()
 warnings.simplefilter("ignore")
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

@@ -27,14 +27,16 @@ def seconds(function, runs=3):
     return min(once() for _ in range(runs))
 
 
-def process(*command):
+def process(*command, env=None):
     """Seconds and peak MiB."""
-    said = subprocess.run([sys.executable, "-c", _WATCH, *map(str, command)], check=True, capture_output=True)
+    said = subprocess.run(
+        [sys.executable, "-c", _WATCH, *map(str, command)], check=True, capture_output=True, env=env
+    )
     return tuple(map(float, said.stdout.split()))
 
 
-def footfall(*arguments):
-    return process(sys.executable, "-m", "footfall", *arguments)
+def footfall(*arguments, env=None):
+    return process(sys.executable, "-m", "footfall", *arguments, env=env)
 
 
 def write_log(path, site, visits, **options):

@@ -29,6 +29,10 @@ def whole_job(folder, options):
         with (folder / name).open("wb") as file:
             file.writelines(text.replace(b"/2016:", b"/%d:" % year) for year in range(2016, 2056, 4))
         logs[name] = None
+        (folder / (name := "semicomplete-2014")).write_bytes(
+            gzip.decompress((options.logs / f"{name}.log.gz").read_bytes())
+        )
+        logs[name] = None
 
     for name in logs:
         log, report = folder / name, folder / "report.html"

@@ -1,5 +1,8 @@
 import itertools
 import shutil
+import socket
+import subprocess
+import time
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -80,3 +83,40 @@ def browser():
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic", "--disable-gpu"])
+
+
+@pytest.fixture
+def nginx(tmp_path):
+    """Start nginx on loopback with the lines of a server block. Returns its address and its process.
+
+    It logs to access.log in the test's folder.
+    """
+    program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+    if not program:
+        pytest.skip("needs nginx")
+    started = []
+
+    def start(lines):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        folders = "".join(
+            f"{it}_temp_path {tmp_path}/{it};" for it in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        )
+        (tmp_path / "nginx.conf").write_text(
+            f"""daemon off; master_process off; pid {tmp_path}/nginx.pid; events {{}}
+            http {{
+                {folders} access_log {tmp_path}/access.log;
+                types {{ text/html html; text/css css; text/javascript js; image/svg+xml svg; }}
+                server {{ listen 127.0.0.1:{port}; {lines} }}
+            }}"""
+        )
+        started.append(subprocess.Popen([program, "-e", "stderr", "-c", tmp_path / "nginx.conf"]))
+        while not (tmp_path / "nginx.pid").exists():  # written once it listens
+            assert started[-1].poll() is None
+            time.sleep(0.02)
+        return f"http://127.0.0.1:{port}", started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.wait()

@@ -14,9 +14,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def examples(page, language):
-    return re.findall(
-        rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL
-    )
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    text = text.replace("/var/log/nginx", "footfall-demo/logs").replace("/var/www/html", "footfall-demo/site")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def test_the_command_reference_is_current():
@@ -28,13 +28,16 @@ def test_the_config_example_is_valid(write):
     assert Settings.read({}, write(examples("commands.md", "toml"))).session_gap == 2700
 
 
-def test_the_examples_run(run):
+@pytest.mark.parametrize("page", ["../README.md", "export.md", "python.md", "recipes.md", "store.md"])
+def test_the_examples_run(run, write, page):
     write_demo(Path("footfall-demo"), 800)
-    names = {}
-    exec("".join(examples("python.md", "python")), names)
-    assert names["placed"].labels[0] is not None
-    for command in "".join(examples("store.md", "sh")).splitlines():
-        assert run(*shlex.split(command)[1:])[0] == 0
+    write(examples(page, "toml"), "docs.toml")
+    commands = re.findall(r"(?m)^footfall (.*)", "".join(examples(page, "sh")))
+    for command in commands:
+        assert run(*shlex.split(command, comments=True))[0] == 0
+    program = "".join(examples(page, "python"))
+    exec(program, {})
+    assert commands or program
 
 
 def test_the_stores_tables_are_as_documented(demo):

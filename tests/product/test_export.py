@@ -65,6 +65,14 @@ def test_events_are_peoples_page_views_with_numbered_visitors(ingest):
     assert result.events["event"].to_pylist() == ["/b", "/c", "/a", "/d"]
 
 
+def test_every_request_has_its_visitors_number(ingest):
+    store = ingest(
+        [line("/a.png", 0, address(1)), line("/a", 1, address(2)), line("/a.png", 2, address(2))]
+    ).store
+    [file] = footfall.export("out.csv", store=store, table="requests")
+    assert [it["visitor"] for it in read_csv(file)] == ["2", "1", "1"]
+
+
 def test_addresses_and_secrets_go_only_when_asked_for(ingest):
     client = "198.51.100.77"
     lines = [

@@ -90,6 +90,7 @@ def test_probes_robots_and_mended_links_are_no_faults(said):
             line("/.env", it, address(it), 404, referrer="https://www.google.com/"),
             line("/gone", it, address(it), 404, f"Googlebot/2.{it}", "https://blog.example.net/"),
             line("/register", it, address(it), 404, f"{FIREFOX} {it}", SITE + "/"),
+            line("/favicon.ico", 7 * (it - 20) + 1, address(it - 19), 404, referrer=SITE + "/w/1"),
             line("/typo", it, address(it), 404),
         ]
     assert said(lines)["fixes"]["broken"] == []

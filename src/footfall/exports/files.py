@@ -13,7 +13,7 @@ import duckdb
 from footfall.errors import FootfallError
 from footfall.exports import FORMATS
 from footfall.exports.spreadsheet import write_csv
-from footfall.exports.tables import TABLES, UNNAMED_URLS, VISITORS, export_query
+from footfall.exports.tables import OTHER_VISITORS, TABLES, UNNAMED_URLS, VISITORS, export_query
 from footfall.progress import Progress
 from footfall.settings import Settings
 from footfall.store.location import locate
@@ -56,6 +56,8 @@ def export(
             database.execute(UNNAMED_URLS)
         if plan.keys() & {"events", "sessions", "requests"}:
             database.execute(f"create table visitors as {VISITORS}")
+        if "requests" in plan:
+            database.execute(OTHER_VISITORS)
         for file in files:
             (Path(drafts) / file.name).unlink(missing_ok=True)  # from a try on a store that has since changed
         for table, file in plan.items():

@@ -2,12 +2,18 @@
 
 from footfall.store.schema import VIEWS
 
+_SAME_VISITOR = "it.client = visitors.client and it.agent is not distinct from visitors.agent"
 # Numbers go by first appearance, so that they say nothing of the addresses.
 VISITORS = """
-    select row_number() over (order by min(time), arg_min((file, line), (time, file, line))) as visitor,
+    select row_number() over (order by min((started, session_id))) as visitor, client, agent
+    from sessions where client is not null group by client, agent"""
+# Those who made requests, but saw no page.
+OTHER_VISITORS = f"""
+    insert into visitors
+    select (select count(*) from visitors) + row_number() over (order by time, hash(client, agent)),
         client, agent
-    from requests where client is not null group by client, agent"""
-_SAME_VISITOR = "it.client = visitors.client and it.agent is not distinct from visitors.agent"
+    from (select client, agent, min(time) as time from requests where client is not null group by all) it
+    anti join visitors on {_SAME_VISITOR}"""
 EVENTS = f"""
     select visitor as user_id, url as event, time as timestamp, session_id, position, profile_id
     from sessions it join visitors on {_SAME_VISITOR}
@@ -33,9 +39,10 @@ UNNAMED_URLS = f"""
 
 
 def _without_secrets(column: str) -> str:
+    masked = column
     for pattern, mask in ((_CREDENTIALS, "//"), (_SECRET, r"\1…"), (_MAIL, "…"), (_ADDRESS, "…")):
-        column = f"regexp_replace({column}, '{pattern}', '{mask}', 'g')"
-    return column
+        masked = f"regexp_replace({masked}, '{pattern}', '{mask}', 'g')"
+    return rf"if(regexp_matches({column}, '[=@%]|\.\d+\.'), {masked}, {column})"  # most need no search
 
 
 def _without_own_address(column: str) -> str:

@@ -11,6 +11,7 @@ from footfall.visits.audience import source_kinds
 from footfall.visits.kinds import PROBE, Kind, path_kinds
 from footfall.visits.pages import names_among
 
+_UNASKED = r"^/(favicon\.ico|apple-touch-icon.*)$|\.map$"  # browsers try these with no link
 # A failure is a person's if it falls in their visit, or if a link led there. A visit needs a page that works.
 _FAILURES = """
     create table failure as
@@ -95,7 +96,7 @@ _SECTIONS = """
 
 
 def read_failures(work: Workspace, has_referrers: bool) -> dict[str, Rows]:
-    work.database.execute(_FAILURES, {"probe": PROBE, "gap": work.settings.session_gap})
+    work.database.execute(_FAILURES, {"probe": f"{PROBE}|{_UNASKED}", "gap": work.settings.session_gap})
     _drop_robots(work)
     pages = work.table("select true_url, url from page")
     has_hosts = not all(it.startswith("/") for it in pages["true_url"][:20].to_pylist())
