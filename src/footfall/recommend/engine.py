@@ -60,34 +60,29 @@ class Engine:
     def places(self, pages: Iterable[str], host: str | None) -> list[int]:
         return self._lookup.places(pages, self.host_for(host))
 
-    def answer(self, places: list[int], top: int, host: str | None) -> Answer:
-        return self._run(self._question(places, host), 1, top)[0]
-
     def answers(self, visits: Sequence[Sequence[str]], top: int, host: str | None) -> list[Answer]:
-        places, asked = iter(self.places(chain.from_iterable(visits), host)), []
-        for pages in visits:
-            asked += self._question(list(islice(places, len(pages))), host)
-        return self._run(asked, len(visits), top)
+        places = iter(self.places(chain.from_iterable(visits), host))
+        return self.rank([(list(islice(places, len(it))), host) for it in visits], top)
+
+    def rank(self, visits: Sequence[tuple[list[int], str | None]], top: int) -> list[Answer]:
+        """Each visit is the places of its pages, and the host that was asked for."""
+        asked, answers = [], np.zeros((len(visits), 3 + 3 * top), np.int32)
+        for places, host in visits:
+            follows_page = places and host not in self._hosts
+            code = self._host_after[places[-1]] if follows_page else self._hosts[self.host_for(host)]
+            asked += [code, len(places), *places]
+        with self._lock:
+            self._choose(*self._arguments, np.array(asked, np.int32), answers)
+        rows: list[Answer] = answers.tolist()
+        return rows
 
     def pages_json(self, answer: Answer) -> str:
         pages = self._pages_json
         listed = [
             f"{pages[answer[at]]}{_REASONS_JSON[answer[at + 1]]}{_SCORES_JSON[answer[at + 2]]}"
-            for at in range(3, 3 + 3 * answer[2], 3)
+            for at in range(3, min(len(answer), 3 + 3 * answer[2]), 3)
         ]
         return f"[{','.join(listed)}]"
-
-    def _question(self, places: list[int], host: str | None) -> list[int]:
-        follows_page = places and host not in self._hosts
-        code = self._host_after[places[-1]] if follows_page else self._hosts[self.host_for(host)]
-        return [code, len(places), *places]
-
-    def _run(self, asked: list[int], count: int, top: int) -> list[Answer]:
-        answers = np.zeros((count, 3 + 3 * top), np.int32)
-        with self._lock:
-            self._choose(*self._arguments, np.array(asked, np.int32), answers)
-        rows: list[Answer] = answers.tolist()
-        return rows
 
 
 def version_of(manifest: Manifest) -> list[list[str]]:

@@ -69,7 +69,7 @@ class _Recommend:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             question, answerer = question_of(scope), self._latest.get()
-            status, body = 200, answerer.answer(question) if answerer else NO_ANSWER
+            status, body = 200, await answerer.answer(question) if answerer else NO_ANSWER
             drops_cookie = question.is_private and question.has_cookie
         except Refusal as refusal:
             status, body = refusal.status, json.dumps({"error": str(refusal)}).encode()
