@@ -62,7 +62,7 @@ def counts(rows, key="name"):
 
 def test_plain_browsing_has_nothing_to_fix(said):
     fixes = said(wandering(600))["fixes"]
-    assert fixes == {"broken": [], "failing": [], "dead_ends": [], "to_and_fro": [], "unlinked": None}
+    assert [fixes[it] for it in ("broken", "failing", "dead_ends", "to_and_fro")] == [[]] * 4
 
 
 def test_a_broken_link_comes_with_the_page_that_has_it(said):
@@ -94,6 +94,25 @@ def test_probes_robots_and_mended_links_are_no_faults(said):
             line("/typo", it, address(it), 404),
         ]
     assert said(lines)["fixes"]["broken"] == []
+
+
+def test_a_redirect_mends_a_link_only_if_it_is_new(said):
+    lines = wandering() + crowd(4, ["/w/1", ("/a", 301), ("/a", 404), ("/b", 404)])
+    lines += [line(it, DAY, status=301) for it in ("/a", "/b")]
+    assert [it["name"] for it in said(lines)["fixes"]["broken"]] == ["/a"]
+
+
+def test_one_click_in_a_short_log_shows_a_broken_link(said):
+    [link] = said(walk(1, ["/", ("/gone", 404)]))["fixes"]["broken"]
+    assert (link["name"], link["sources"][0]["source"]) == ("/gone", "/")
+
+
+def test_broken_links_show_behind_a_proxy(said):
+    lines = (
+        wandering() + crowd(2, ["/w/1", ("/gone", 404)]) + crowd(2, ["/w/1", ("/gone", 404)], 5, agent=IPHONE)
+    )
+    report = said([f"172.70.0.{place % 9 + 1} {it.partition(' ')[2]}" for place, it in enumerate(lines)])
+    assert (report["site"]["visits"], [it["name"] for it in report["fixes"]["broken"]]) == (0, ["/gone"])
 
 
 def test_without_referrers_the_page_before_is_named(said):

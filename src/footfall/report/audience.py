@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from footfall.report.workspace import LISTED, WHOLE_SITE, Row, Rows, Workspace, grouped, masked
+from footfall.report.workspace import LISTED, WHOLE_SITE, Rows, Workspace, grouped, masked
 from footfall.visits import audience
 from footfall.visits.kinds import referring_sites
 from footfall.visits.networks import IPV4
@@ -72,12 +72,12 @@ def site_names(referrers: pa.Array) -> list[str]:
 def read_audience(work: Workspace) -> Audience:
     database = work.database
     database.execute(f"create table agent_count as {_AGENTS}; {_MOMENTS}")
-    agents = work.table("select distinct agent from agent_count")["agent"]
+    [agents] = work.columns("select distinct agent from agent_count")
     kinds = {"device": audience.devices, "browser": audience.browsers, "system": audience.systems}
     database.register("agent", pa.table({"agent": agents} | {name: it(agents) for name, it in kinds.items()}))
 
     database.execute(_REFERRED)
-    origins = work.table("select distinct origin from referred where origin <> ''")["origin"]
+    [origins] = work.columns("select distinct origin from referred where origin <> ''")
     source = {"origin": origins, "kind": audience.source_kinds(origins, work.own_hosts).fill_null("own")}
     database.register("source", pa.table(source | {"site": pa.array(site_names(origins), pa.string())}))
 
@@ -96,12 +96,8 @@ def read_audience(work: Workspace) -> Audience:
     arrivals = "(from referred where profile_id is not null) left join source using (origin)"
     facets["source"] = facet("coalesce(kind, 'direct')", arrivals) if len(origins) else {}
     sites = facet("site", f"{arrivals} where kind <> 'own'")
-    facets["site"] = grouped(masked([_alone(it) for rows in sites.values() for it in rows], "name"))
+    facets["site"] = {profile: masked(rows, "name") for profile, rows in sites.items()}
     return Audience(facets, masked(work.rows(_LINKS), "name"))
-
-
-def _alone(row: Row) -> Row:
-    return row | {"visitors": 0}
 
 
 def by_hour(rows: Rows) -> list[list[int]]:

@@ -85,7 +85,7 @@ def content(database: Database, manifest: Manifest, warnings: Sequence[str]) -> 
         "rules": work.rows(_RULES),
         "rule_counts": work.rows("from rule_counts"),
         "evaluation": work.facts("recommend").get("evaluation"),
-        "fixes": {**read_failures(work, has_referrers=bool(facets["source"])), **read_navigation(work)},
+        "fixes": {**read_failures(work, bool(facets["source"])), **read_navigation(work)},
         "changes": read_changes(work),
     }
     has_charts = said["traffic"]["requests"] >= _LEAST_CHARTED

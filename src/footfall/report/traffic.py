@@ -31,7 +31,7 @@ _CAMPAIGNS = f"""
     order by visitors desc, campaign, source, medium"""  # noqa: E501
 _ROBOTS = """
     select robot_class as class, if(robot = 'disguised', robot_reason, robot) as name,
-        sum(views)::bigint as count, count(*) as visits, 0 as visitors
+        sum(views)::bigint as count, count(*) as visits
     from sessions where robot is not null group by all
     order by count desc, name, class"""
 _TAKEN = """
@@ -41,7 +41,7 @@ _TAKEN = """
         group by url_id order by count desc, url_id limit 10)
     join urls using (url_id) order by count desc, url_id"""
 _HIDDEN = f"""
-    select path as url, count(*) as count, 0 as visitors from requests where kind = 'hidden'
+    select path as url, count(*) as count from requests where kind = 'hidden'
     group by path order by count desc, path limit {LISTED}"""
 
 

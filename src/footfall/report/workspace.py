@@ -96,13 +96,14 @@ class Workspace:
         self.calendar: Calendar = read_calendar(database, self.settings.timezone)
         database.execute(";".join([_VISITS, _PAGES, _STEPS]))
         self._define_sections()
+        self.has_hosts = bool(self.rows("from page where not starts_with(url, '/') limit 1"))
         self.cohorts = {it["profile_id"]: it for it in self.rows("from cohort")}
         self.site = self.cohorts[WHOLE_SITE]
 
     def _define_sections(self) -> None:
         """The macro `section(url)`. Where one folder holds nearly all, the sections are those within it."""
-        pages = self.table("select url, views from page")
-        depth = section_depth(pages["url"], pages["views"].to_numpy())
+        urls, views = self.columns("select url, views from page")
+        depth = section_depth(urls, views.to_numpy())
         outer, inner, first = map(prefix_pattern, (depth - 1, depth, 1))
         self.database.execute(
             f"""set variable trunk = (
@@ -117,8 +118,11 @@ class Workspace:
     def facts(self, stage: str) -> Mapping[str, Any]:
         return self.manifest.stages[stage].facts if stage in self.manifest.stages else {}
 
-    def table(self, query: str, **values: Any) -> pa.Table:
-        return self.database.sql(query, params=values).to_arrow_table().combine_chunks()
+    def table(self, query: str) -> pa.Table:
+        return self.database.sql(query).to_arrow_table()
+
+    def columns(self, query: str) -> list[pa.Array]:
+        return [it.combine_chunks() for it in self.table(query).columns]
 
     def rows(self, query: str, **values: Any) -> Rows:
         cursor = self.database.execute(query, values)
@@ -133,13 +137,11 @@ def grouped(rows: Iterable[Row], key: str = "profile_id") -> defaultdict[Any, Ro
     return groups
 
 
-def masked(rows: Rows, *keys: str) -> Rows:
-    """Hide what looks private in text from a log, by how many `visitors` each row has."""
-    visitors = np.array([it["visitors"] for it in rows])
-    for key in keys:
-        names = masked_names(pa.array([it[key] for it in rows], pa.string()), visitors).to_pylist()
-        rows = [row | {key: name or row[key]} for row, name in zip(rows, names, strict=True)]
-    return rows
+def masked(rows: Rows, key: str) -> Rows:
+    """Hide what looks private in text from a log, by each row's `visitors` if those are known."""
+    visitors = np.array([it.get("visitors", 0) for it in rows])
+    names = masked_names(pa.array([it[key] for it in rows], pa.string()), visitors).to_pylist()
+    return [row | {key: name or row[key]} for row, name in zip(rows, names, strict=True)]
 
 
 def differs(share: float, count: float, other_share: float, other_count: float) -> bool:
