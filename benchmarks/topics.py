@@ -65,7 +65,7 @@ def _pages(root, urls):
     batches = (urls[at : at + corpus.BATCH] for at in range(0, len(urls), corpus.BATCH))
     read = Job().map(lambda batch: [corpus.read_page(it, folder) for it in batch], batches)
     pages = [page for batch in read for page in batch]
-    outcomes = boilerplate.outcomes([boilerplate.mark(it.outcome, it.title, it.text) for it in pages])
+    outcomes = boilerplate.outcomes([boilerplate.mark(it.outcome, it.title, it.text) for it in pages], [])
     common = boilerplate.common_lines([it.text for it in pages])
     pages = [with_own_text(*it, common) for it in zip(pages, outcomes, strict=True)]
     return [it for it in pages if it.outcome == "read"]

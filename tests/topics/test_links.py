@@ -16,6 +16,7 @@ def links(result, url):
         ("/view.php?id=99&amp;fbclid=x", "/view.php?id=99"),
         ("/index.php?id=99", "/index.php?id=99"),
         ("?id=5", "/docs/index.html?id=5"),
+        ("/a&#0;b&#xD800;", "/a\ufffdb\ufffd"),
         *((it, None) for it in ("#top", "", "./", "mailto:a@example.org", "javascript:go()", "logo.png")),
         *((it, None) for it in ("https://other.example/a", "//other.example/a", "http://[", "/wp-admin/")),
     ],
@@ -38,6 +39,15 @@ def test_furniture_base_and_noindex(write, mine):
     result = mine(visit_lines([f"/{it}"] for it in range(8)), site="site")
     assert links(result, "/0") == {"/v2/menu": False, "/v2/both": True, "/v2/everywhere": False}
     assert rows(result, "select count(*), bool_and(noindex) from site_pages") == [(8, True)]
+
+
+@pytest.mark.parametrize("base", ["", '<base href="/">', '<base href="../x.html">'])
+def test_links_from_the_top_folder_and_a_second_address(base, write, mine):
+    write(f'{base}<p>See <a href="b.html">that</a> and <a href="a.html">this</a>', "site/a.html")
+    write("<svg><title>Icon</title></svg><p>More", "site/b.html")
+    result = mine(visit_lines([["/a"]]), site="site")
+    assert links(result, "/a") == {"/a.html": True, "/b.html": True}
+    assert rows(result, "select url, title from site_pages order by url") == [("/a", ""), ("/b.html", "")]
 
 
 def test_hosts_stay_apart(write, mine):

@@ -58,9 +58,8 @@ def build_rules(store: Store, people: People, job: Job) -> Stage:
             for at, (rule, of) in enumerate(kept)
         ]
         stage.facts[kind] = {"found": len(rules), "kept": len(kept)}
-        if search.is_capped and (
-            settings.min_support or settings.rules == "plain"
-        ):  # our own give way in silence
+        # Thresholds that footfall chose give way without a word.
+        if search.is_capped and (settings.min_support or settings.rules == "plain"):
             patterns = search.patterns
             stage.warnings.append(
                 f"Rules of the kind “{kind}” were capped: of too many patterns, only those of up to "
@@ -135,17 +134,11 @@ def _rule_counts(search: Search) -> pa.Table:
     is_topic, table = np.array([name in _CONTENT for name, _ in search.items.items], bool), []
     for support, confidence in TABLE_3:
         patterns = replace(search.patterns, least=least_count(support, search.patterns.totals[0, COUNT]))
-        found = list(candidates(patterns, False, confidence))
-        needing = sum(
-            int((is_topic[it.antecedent].any(axis=1) | is_topic[it.consequent]).sum()) for it in found
-        )
-        every = sum(len(it.consequent) for it in found)
-        table.append(
-            {
-                "support": support,
-                "confidence": confidence,
-                "without_topics": every - needing,
-                "with_topics": every,
-            }
-        )
+        found = candidates(patterns, False, confidence)
+        needs = [is_topic[it.antecedent].any(axis=1) | is_topic[it.consequent] for it in found]
+        counts = {
+            "without_topics": sum(int((~it).sum()) for it in needs),
+            "with_topics": sum(map(len, needs)),
+        }
+        table.append({"support": support, "confidence": confidence} | counts)
     return pa.Table.from_pylist(table)

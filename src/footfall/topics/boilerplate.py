@@ -31,17 +31,18 @@ def mark(outcome: str, title: str, text: str) -> Mark:
     return Mark(outcome, len(text), hashlib.sha256(gist.encode()).digest()[:8], len(gist))
 
 
-def outcomes(marks: Sequence[Mark]) -> list[str]:
-    """Each page's, once those that many addresses gave alike are set aside."""
-    copies = Counter(it.gist for it in marks if it.outcome == "read")
-    read = sum(it.outcome in ("read", "error page") for it in marks)
+def outcomes(marks: Sequence[Mark], earlier: Sequence[Mark]) -> list[str]:
+    """Each page's, once those are set aside that many addresses gave alike, or that an `earlier` one gave."""
+    every, known = [*marks, *earlier], {it for it in earlier if it.size}
+    copies = Counter(it.gist for it in every if it.outcome == "read")
+    read = sum(it.outcome in ("read", "error page") for it in every)
 
     def is_alike(page: Mark) -> bool:
         # So little may be left of a page that many others are like it by chance.
         many = 0.6 * read if page.gist_size < 30 else min(MANY, read)
-        return page.outcome == "read" and page.gist_size > 0 and copies[page.gist] >= max(2, many)
+        return page in known or (page.gist_size > 0 and copies[page.gist] >= max(2, many))
 
-    return ["alike" if is_alike(it) else it.outcome for it in marks]
+    return ["alike" if it.outcome == "read" and is_alike(it) else it.outcome for it in marks]
 
 
 def common_lines(texts: Sequence[str]) -> set[str]:

@@ -28,7 +28,7 @@ def _resolved(pages: pa.Table) -> pa.Table:
     href = pc.replace_substring_regex(lists.flatten(), r"(?s)^\s+|[\t\r\n]|\s*#.*|\s+$", "")
     path = partition(pages["base"].cast(pa.string()).combine_chunks(), "?")[0]
     origin = pc.replace_substring_regex(path, "^([^/]*//[^/]*).*", r"\1")
-    folder = pc.replace_substring_regex(path, "^([^/]*//[^/]*(/.*/)?).*", r"\1")
+    folder = join(pc.replace_substring_regex(path, "^([^/]*//.*)/[^/]*$", r"\1"), "/")
     starts = {
         "(?i)^https?://": "",
         r"(?i)^([a-z][a-z\d+.-]*:|$)": NULL_TEXT,
@@ -37,9 +37,7 @@ def _resolved(pages: pa.Table) -> pa.Table:
         r"^\?": path.take(page),
     }
     cases = pc.make_struct(*(pc.match_substring_regex(href, it) for it in starts))
-    address = join(
-        pc.case_when(cases, *starts.values(), join(pc.ascii_rtrim(folder, "/"), "/").take(page)), href
-    )
+    address = join(pc.case_when(cases, *starts.values(), folder.take(page)), href)
     table = pa.table(
         {"page": page, "address": address, "in_text": pages["in_text"].combine_chunks().flatten()}
     )

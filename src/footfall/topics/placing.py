@@ -45,12 +45,8 @@ class Placed:
 
 def place(task: Task) -> Placed:
     table = task.data.read(task.file)
-    pages = [
-        with_own_text(Page(**it), outcome, task.common_lines)
-        for it, outcome in zip(
-            table.select(["url", "outcome", "title", "text"]).to_pylist(), task.outcomes, strict=True
-        )
-    ]
+    rows = zip(table.select(["url", "outcome", "title", "text"]).to_pylist(), task.outcomes, strict=True)
+    pages = [with_own_text(Page(**it), outcome, task.common_lines) for it, outcome in rows]
     labels: Ints = np.array([task.fitted.get(it.url, NO_TOPIC) for it in pages], np.int32)
     new = [at for at, it in enumerate(pages) if it.outcome == "read" and it.url not in task.fitted]
     if new and task.centres:
@@ -63,17 +59,10 @@ def place(task: Task) -> Placed:
     )
     real = table.filter(mask(pc.is_in(outcome, pa.array(REAL))))
     written = {"pages": texts.filter(task.url_ids.is_valid()), "links": links.of_pages(real, task.targets)}
-    summary = [
-        url,
-        task.url_ids,
-        title,
-        pa.array(labels + 1, mask=labels == NO_TOPIC),
-        table["noindex"],
-        outcome,
-    ]
+    files = task.data.write_all({name: it for name, it in written.items() if len(it)})
+    topic = pa.array(labels + 1, mask=labels == NO_TOPIC)
     return Placed(
-        task.data.write_all({name: it for name, it in written.items() if len(it)}),
-        pa.table(summary, schema=SUMMARY),
+        files, pa.table([url, task.url_ids, title, topic, table["noindex"], outcome], schema=SUMMARY)
     )
 
 

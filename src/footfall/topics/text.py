@@ -21,9 +21,10 @@ _INLINE = frozenset(
     """a abbr b bdi cite code del dfn em font i ins kbd mark q s samp small span strong sub sup time tt
     u var wbr""".split()  # noqa: SIM905
 )
-_ABOUT = "title, base[href], meta[name=robots i]"
+_ABOUT = ":not(svg) > title, base[href], meta[name=robots i]"
 _LINK = "a[href]:not([rel~=nofollow i])"
 _MOST_LINKS = 5000
+_MOST_INLINE = 20_000  # unwrapping costs the square of their nesting
 _AROUND = (
     "aside, footer, header, [hidden], [role=navigation], [role=banner], [role=contentinfo], [role=dialog], "
     "[role=search], [class*=cookie i], [id*=cookie i], [class*=consent i], [id*=consent i], "
@@ -92,7 +93,7 @@ def _html(page: LexborHTMLParser) -> Document:
     inline = {it.mem_id: it for it in main.traverse() if it.tag in _INLINE}
     links |= dict.fromkeys([anchors[it] for it in inline.keys() & anchors.keys()], True)
     inline.pop(main.mem_id, None)
-    for node in inline.values():
+    for node in reversed(list(inline.values())[:_MOST_INLINE]):
         node.unwrap()
     main.merge_text_nodes()
     return Document(title[:200], _tidy(main.text(separator=_BREAK)), language, links, base, noindex)
