@@ -141,6 +141,11 @@ def raw(values: pa.Array) -> tuple[NDArray[np.uint8], Ints]:
     return np.frombuffer(data or b"", np.uint8)[: bounds[-1]], bounds
 
 
+def any_has(values: pa.Array, letter: str) -> bool:
+    """Whether an ASCII letter is in any of the texts. Far quicker than a search that finds nothing."""
+    return bool((raw(values)[0] == ord(letter)).any())
+
+
 def from_raw(data: Any, bounds: Ints) -> pa.Array:
     """The reverse of `raw`. The bytes must be valid UTF-8."""
     buffers = [None, pa.py_buffer(bounds.astype(np.int32, copy=False)), pa.py_buffer(data)]

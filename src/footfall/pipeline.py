@@ -68,7 +68,9 @@ def mine(
         result = _result(open_store, warnings, job, scratch)
         if report is not None:
             job.progress.step("Writing the report")
-            result.report = write_report(folder, open_store.manifest, result.warnings, Path(report))
+            result.report = write_report(
+                folder, open_store.manifest, result.warnings, Path(report), job.settings.memory_limit
+            )
     except BaseException:
         if scratch:
             scratch.cleanup()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import amend, each, from_raw, mask, matches, raw
+from footfall.columns import amend, any_has, each, from_raw, mask, matches, raw
 
 _BACKSLASHED = re.compile(rb'\\(?:x([0-9a-fA-F]{2})|(["\\]))')
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
@@ -29,14 +29,14 @@ def _unbackslash(value: str) -> str:
 
 def backslashes(values: pa.Array) -> pa.Array:
     """Apache's and nginx's `\\"`, `\\\\` and `\\xNN`."""
-    if not (raw(values)[0] == ord("\\")).any():
+    if not any_has(values, "\\"):
         return values
     return amend(values, mask(pc.match_substring(values, "\\")), each(_unbackslash))
 
 
 def percents(values: pa.Array, keep: bytes = b"", marker: str = "%") -> pa.Array:
     """Decode `%NN`, except for control characters and the bytes to keep."""
-    if not (raw(values)[0] == ord(marker)).any():
+    if not any_has(values, marker):
         return values
     escaped = matches(values, marker + "[0-9a-fA-F]{2}")
     return amend(values, escaped, lambda some: _decode(some, ord(marker), _CONTROLS + keep))
@@ -76,7 +76,7 @@ def undo(style: str, field: str, values: pa.Array) -> pa.Array:
     elif style == "haproxy":
         values = percents(values, marker="#")
     if style != "backslash":  # elsewhere only `\xNN` is an escape: a stray byte
-        if not (raw(values)[0] == ord("\\")).any():
+        if not any_has(values, "\\"):
             return values
         values = pc.replace_substring_regex(values, r'\\(["\\])', r"\\x5C\1")
     return backslashes(values)

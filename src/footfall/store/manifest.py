@@ -46,6 +46,7 @@ class Stretch:
     settled: int  # requests that come or go from this time on change nothing here
     earliest: int
     latest: int
+    rows: int
     files: dict[str, str] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 

@@ -18,13 +18,14 @@ class Piece:
     file: str
     earliest: int
     latest: int
+    rows: int
 
 
 def write_piece(data: Data, requests: pa.Table) -> list[Piece]:
     """One piece, or none if there are no requests."""
     if not len(times := numbers(requests["time"])):
         return []
-    return [Piece(data.draft(requests), int(times.min()), int(times.max()))]
+    return [Piece(data.draft(requests), int(times.min()), int(times.max()), len(times))]
 
 
 def during(pieces: Iterable[Piece], first: float, last: float) -> list[Piece]:

@@ -30,7 +30,9 @@ class Store:
 
     def settle(self) -> None:
         """The stretches hold all the requests, and are up to date."""
-        self.pieces = [Piece(it.files["requests"], it.earliest, it.latest) for it in self.manifest.stretches]
+        self.pieces = [
+            Piece(it.files["requests"], it.earliest, it.latest, it.rows) for it in self.manifest.stretches
+        ]
         self.changed: float = inf  # the time of the earliest request that came or went since
 
     def touch(self, time: int | None) -> None:

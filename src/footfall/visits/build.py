@@ -88,11 +88,10 @@ def _judged(kept: Sequence[Stretch], store: Store, job: Job) -> tuple[list[Draft
     ranks = np.full(max(logs, default=0) + 2, -1, np.int32)
     ranks[logs] = np.arange(len(logs))
     windows = plan(kept, ranks, store, job)
-    each = BYTES_FOR_A_REQUEST * max((it.rows for it in windows), default=1)
-    if job.executor is None and each > max(RESIDENT_BYTES, job.settings.memory_limit) - RESIDENT_BYTES // 2:
-        job.progress.warn(
-            f"These logs may need {(RESIDENT_BYTES + each) >> 20:,} MiB, which is more than --memory-limit."
-        )
+    each = BYTES_FOR_A_REQUEST * max((it.weight for it in windows), default=1)
+    least = each + RESIDENT_BYTES // 2  # as no library for mining is loaded yet
+    if job.executor is None and least > job.settings.memory_limit:
+        job.progress.warn(f"These logs may need {least >> 20:,} MiB, which is more than --memory-limit.")
     drafts = job.spread(partial(judge, store.data, ranks, job.settings), windows, each)
     return list(_counted(drafts, len(windows), 0, 0.7, job)), each
 

@@ -21,7 +21,7 @@ from footfall.visits.stretches import Window, gather
 from footfall.visits.survey import survey
 from footfall.visits.visitors import Visitors, disguises, find_visitors, referring_paths
 
-BYTES_FOR_A_REQUEST = 500
+BYTES_FOR_A_REQUEST = 400  # of weight 1
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import NULL_TEXT, Mask, amend, each, matches, raw
+from footfall.columns import NULL_TEXT, Mask, amend, any_has, each, matches
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
 IPV4 = rf"^({_OCTET}\.){{3}}{_OCTET}$"
@@ -38,8 +38,7 @@ def within(addresses: pa.Array, ranges: Sequence[str]) -> Mask:
 
 
 def _sixes(addresses: pa.Array) -> Mask:
-    has_any = (raw(addresses)[0] == ord(":")).any()
-    return matches(addresses, IPV6) if has_any else np.zeros(len(addresses), bool)
+    return matches(addresses, IPV6) if any_has(addresses, ":") else np.zeros(len(addresses), bool)
 
 
 def _packed(address: str) -> bytes:

@@ -74,10 +74,10 @@ def page_names(
 
 def identities(names: pa.Array) -> Ints:
     """A fingerprint for each name, which is the same for each spelling of a page."""
-    unspelled = rf"^([^?]*?)(?:{INDEX.removesuffix('$')}|/)\?"
-    has_query = columns.mask(pc.match_substring(names, "?"))
+    ending = rf"(?:{INDEX.removesuffix('$')}|/)\?"
+    is_spelled = matches(names, ending) if columns.any_has(names, "?") else np.zeros(len(names), bool)
     return columns.fingerprints(
-        amend(names, has_query, lambda it: pc.replace_substring_regex(it, unspelled, r"\1?"))
+        amend(names, is_spelled, lambda it: pc.replace_substring_regex(it, f"^([^?]*?){ending}", r"\1?"))
     )
 
 

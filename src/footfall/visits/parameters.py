@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall import columns
-from footfall.columns import Floats, Ints, Mask, codes, group, matches, numbers, spread, totals
+from footfall.columns import Floats, Ints, Mask, any_has, codes, group, matches, numbers, spread, totals
 from footfall.logs.escapes import percents
 from footfall.visits.ledger import Ledger
 
@@ -148,20 +148,23 @@ def reduced_queries(queries: pa.Array, known: pa.Array) -> pa.Array:
 
 
 def _split(queries: pa.Array) -> _Pairs:
-    lists = pc.split_pattern(pc.replace_substring(columns.partition(queries, "#")[0], "&amp;", "&"), "&")
-    text = percents(pc.replace_substring(lists.flatten(), "+", " "), keep=b"&=+#%")
-    text = pc.replace_substring_regex(text, r"^((?:cat)?id=\d+):[\w-]+$", r"\1")  # Joomla's optional slug
-    pairs = pa.table({"query": pc.list_parent_indices(lists), "text": text})
-    pairs = pairs.group_by(["query", "text"], use_threads=False).aggregate([])
-    rank = 1 + matches(pairs["text"], "(?i)^(page|start|limitstart)=") - 1 * matches(pairs["text"], _BROAD)
-    pairs = pairs.append_column("rank", pa.array(rank))
-    pairs = pairs.sort_by([(it, "ascending") for it in ("query", "rank", "text")])
-    text = pairs["text"].combine_chunks()
+    if any_has(queries, "#") or any_has(queries, ";"):
+        queries = pc.replace_substring(columns.partition(queries, "#")[0], "&amp;", "&")
+    lists = pc.split_pattern(queries, "&")
+    query, text = numbers(pc.list_parent_indices(lists)), lists.flatten()
+    text = percents(pc.replace_substring(text, "+", " ") if any_has(text, "+") else text, keep=b"&=+#%")
+    if any_has(text, ":"):
+        text = pc.replace_substring_regex(text, r"^((?:cat)?id=\d+):[\w-]+$", r"\1")  # Joomla's optional slug
+    if not columns.run_starts(query).all():
+        rank = 1 + matches(text, "(?i)^(page|start|limitstart)=") - 1 * matches(text, _BROAD)
+        keys = {"place": 3 * query + rank, "text": text}
+        text = text.take(pc.sort_indices(pa.table(keys), [(it, "ascending") for it in keys]))
+        is_new = columns.run_starts(query)
+        is_new[1:] |= columns.mask(pc.not_equal(text[1:], text[:-1]))
+        query, text = query[is_new], text.filter(is_new)
     before, after = columns.partition(text, "=")
     key = pc.if_else(after.is_valid(), pc.utf8_lower(before), "")  # as in wiki.pl?PageName
-    return _Pairs(
-        pairs["query"].to_numpy(), columns.encode(key), columns.encode(pc.coalesce(after, before)), text
-    )
+    return _Pairs(query, columns.encode(key), columns.encode(pc.coalesce(after, before)), text)
 
 
 def _named(key: pa.DictionaryArray, names: str) -> Mask:

@@ -32,17 +32,18 @@ _TOKENS = (
 _AFTER_A_HINT = (
     r"(?i)(/(?:[\w-]*(?:reset|token|invit|confirm|verif|activat|unsubscribe|magic|secret)[\w-]*|share|s)/).+"
 )
+_USER = r"(?i)(/(?:users?|u|profiles?|accounts?|members?)/|/~)[^/?]+"
 
 
 def masked_names(names: pa.Array, people: Floats) -> pa.Array:
     """A name fit for a report, or NULL where the name itself is.
 
-    Mail addresses always go. What looks like a token goes unless several people opened the page.
+    Mail addresses always go. What looks like a token or a user's name goes unless several people opened the page.
     """
     token = f"{_PIECE}*({'|'.join(_TOKENS)}){_PIECE}*"
     masked = names
-    for pattern, mask, where in ((_MAIL, "…", True), (_AFTER_A_HINT, r"\1…", False), (token, "…", False)):
-        rows = (where | (people < _PUBLIC_FROM)) & matches(masked, pattern)
+    for pattern, mask in ((_MAIL, "…"), (_AFTER_A_HINT, r"\1…"), (_USER, r"\1…"), (token, "…")):
+        rows = ((pattern == _MAIL) | (people < _PUBLIC_FROM)) & matches(masked, pattern)
         masked = amend(masked, rows, lambda some: pc.replace_substring_regex(some, pattern, mask))  # noqa: B023
     return pc.if_else(pc.equal(masked, names), NULL_TEXT, masked)
 

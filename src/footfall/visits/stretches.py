@@ -4,16 +4,16 @@ The cuts follow from the requests' times alone, and are made from the first on. 
 the logs were divided, and a later day moves only the last of them.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from typing import TypeVar
+from itertools import groupby, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from footfall.columns import Ints, compacted, filtered, numbers, run_starts
+from footfall.columns import Ints, arrays, compacted, filtered, numbers, run_starts, spread
 from footfall.job import Job
 from footfall.logs import fields
 from footfall.logs.removal import PIECE_BYTES
@@ -22,13 +22,13 @@ from footfall.store.manifest import Stretch
 from footfall.store.pieces import Piece, during, line_keys, write_piece
 from footfall.store.writer import Store
 
-# A stretch ends once it has both LEAST requests and a whole day, or else before it has MOST.
+# A stretch ends once it has LEAST requests and a whole day, or else before their weight is over MOST.
+# A plain request weighs 1. Long addresses and query parameters take more memory, and so weigh more.
 LEAST, MOST = 1 << 18, 3 << 18
-MARGIN = 1 << 16  # the requests, within an hour on each side, that are looked at with it
+MARGIN = 1 << 16  # the weight of the requests, within an hour on each side, that are looked at with it
 END = 1 << 62
 _TICK, _HOUR, _DAY = 10 * 10**6, 3600 * 10**6, 86400 * 10**6
 _COLUMNS = ["log", "file", "line", *fields.SCHEMA.names]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Window:
     stretch: Stretch
     start: int
     end: int
-    rows: int
+    weight: int
     pieces: Sequence[Piece] = ()
 
 
@@ -46,49 +46,64 @@ def plan(kept: Sequence[Stretch], ranks: Ints, store: Store, job: Job) -> list[W
     """The windows that follow the stretches that are kept. `ranks` orders the logs, and is -1 for none."""
     start = kept[-1].end if kept else 0
     pieces = during(store.pieces, start - _HOUR, END)
-    ticks, counts = np.zeros(0, np.int64), np.zeros(0, np.int64)
-    for some in _batched(job.spread(partial(_count, store.data, ranks), pieces), 256):
-        ticks, counts = _summed(*map(np.concatenate, zip((ticks, counts), *some, strict=True)))
-    windows = list(_cut(ticks * _TICK, np.append(0, counts.cumsum()), start))
+    tally = np.zeros((0, 3), np.int64)
+    tallies = job.spread(partial(_tally, store.data, ranks), pieces, PIECE_BYTES)
+    while some := list(islice(tallies, 256)):
+        tally = _summed(np.concatenate([tally, *some]))
+    counts, weights = np.pad(tally[:, 1:].cumsum(axis=0), ((1, 0), (0, 0))).T.copy()
+    windows = list(_cut(tally[:, 0] * _TICK, counts, weights, start))
     pieces = _regrouped(pieces, windows, store.data, job)
     return [replace(it, pieces=during(pieces, it.start, it.end - 1)) for it in windows]
 
 
-def _batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch
+def _tally(data: Data, ranks: Ints, piece: Piece) -> Ints:
+    """A row for each tick of time: its number, its requests and their weight."""
+    found = arrays(data.read(piece.file, ["log", "time", "path", "referrer", "query"]))
+    path, referrer, query = (found[it] for it in ("path", "referrer", "query"))
+    text = sum(spread(it, numbers(pc.binary_length(it.dictionary)), 0) for it in (path, referrer, query))
+    parameters = spread(query, numbers(pc.count_substring(query.dictionary, "&")) + 1, 0)
+    rows = np.column_stack(
+        [numbers(found["time"]) // _TICK, np.ones(len(path), int), 1 + parameters + text // 128]
+    )
+    is_listed = ranks.take(found["log"], mode="clip") >= 0
+    return _summed(rows if is_listed.all() else rows[is_listed])
 
 
-def _count(data: Data, ranks: Ints, piece: Piece) -> tuple[Ints, Ints]:
-    table = data.read(piece.file, ["log", "time"])
-    ticks = numbers(table["time"])[ranks.take(table["log"], mode="clip") >= 0] // _TICK
-    return _summed(ticks, np.ones(len(ticks), np.int64))
+def _summed(tally: Ints) -> Ints:
+    if (tally[1:, 0] < tally[:-1, 0]).any():
+        tally = tally.take(np.argsort(tally[:, 0], kind="stable"), axis=0)
+    starts = np.flatnonzero(run_starts(tally[:, 0]))
+    return np.column_stack([tally[starts, 0], *(np.add.reduceat(tally[:, it], starts) for it in (1, 2))])
 
 
-def _summed(ticks: Ints, counts: Ints) -> tuple[Ints, Ints]:
-    order = np.argsort(ticks, kind="stable")
-    starts = np.flatnonzero(run_starts(ticks[order]))
-    return ticks[order[starts]], np.add.reduceat(counts[order], starts)
+def _cut(ticks: Ints, counts: Ints, weights: Ints, start: int) -> Iterator[Window]:
+    """`counts` and `weights` are of the requests before each tick, and then of all."""
 
+    def reaching(totals: Ints, tick: int, more: int) -> int:
+        return int(totals.searchsorted(totals[tick] + more))
 
-def _cut(ticks: Ints, before: Ints, start: int) -> Iterator[Window]:
-    """`before` counts the requests before each tick, and then all."""
     times, first = np.append(ticks, END), int(ticks.searchsorted(start))
     while first < len(ticks):
-        enough = max(before.searchsorted(before[first] + LEAST), times.searchsorted(times[first] + _DAY))
-        stop = max(first + 1, min(enough, before.searchsorted(before[first] + MOST, "right") - 1))
+        enough = max(reaching(counts, first, LEAST), reaching(times, first, _DAY))
+        stop = max(first + 1, min(enough, reaching(weights, first, MOST + 1) - 1))
         # Too few requests to judge by themselves stay with those before them.
-        ahead = before.searchsorted(before[stop] + LEAST // 2)
+        ahead = min(reaching(counts, stop, LEAST // 2), reaching(weights, stop, MOST // 4))
         if ahead > len(ticks):
             stop, end, settled = len(ticks), END, END
         else:
             end, settled = int(times[stop]), int(times[ahead - 1]) + _TICK
-        low = max(times.searchsorted(start - _HOUR), before.searchsorted(before[first] - MARGIN))
-        high = min(times.searchsorted(end + _HOUR), before.searchsorted(before[stop] + MARGIN, "right") - 1)
-        stretch = Stretch(start, end, settled, int(times[first]), int(times[stop - 1]) + _TICK - 1)
-        yield Window(stretch, int(times[low]), int(times[high]), int(before[high] - before[low]))
-        first, start = int(stop), end
+        low = max(int(times.searchsorted(start - _HOUR)), reaching(weights, first, -MARGIN))
+        high = min(reaching(times, stop, _HOUR), reaching(weights, stop, MARGIN + 1) - 1)
+        stretch = Stretch(
+            start,
+            end,
+            settled,
+            int(times[first]),
+            int(times[stop - 1]) + _TICK - 1,
+            int(counts[stop] - counts[first]),
+        )
+        yield Window(stretch, int(times[low]), int(times[high]), int(weights[high] - weights[low]))
+        first, start = stop, end
 
 
 def _regrouped(pieces: Sequence[Piece], windows: Sequence[Window], data: Data, job: Job) -> list[Piece]:
@@ -99,7 +114,9 @@ def _regrouped(pieces: Sequence[Piece], windows: Sequence[Window], data: Data, j
         (it for it, span in zip(pieces, spans, strict=True) if span > 2), key=lambda it: it.earliest
     )
     narrow = [it for it, span in zip(pieces, spans, strict=True) if span <= 2]
-    divided = job.spread(partial(_divide, data, cuts), _batched(wide, 8), 2 * PIECE_BYTES)
+    tasks = np.cumsum([it.rows for it in wide]) // MOST
+    batches = ([it for _, it in some] for _, some in groupby(zip(tasks, wide, strict=True), lambda it: it[0]))
+    divided = job.spread(partial(_divide, data, cuts), batches, 2 * PIECE_BYTES)
     return narrow + [it for some in divided for it in some]
 
 

@@ -39,7 +39,7 @@ class JsonFormat(Format):
 
 
 def _mended(lines: pa.Array) -> pa.Array:
-    if not (columns.raw(lines)[0] == ord("\\")).any():
+    if not columns.any_has(lines, "\\"):
         return lines
     broken = columns.matches(lines, r"\\x")
     return columns.amend(lines, broken, lambda some: pc.replace_substring_regex(some, _BARE_HEX, r"\1\\\\x"))

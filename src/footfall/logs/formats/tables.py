@@ -51,7 +51,7 @@ class TableFormat(Format):
 def _unquoted(cells: pa.Array) -> pa.Array:
     def unquote(some: pa.Array) -> pa.Array:
         inner = pc.binary_slice(some.view(pa.binary()), 1, -1).view(pa.string())
-        if (columns.raw(inner)[0] == ord('"')).any():
+        if columns.any_has(inner, '"'):
             inner = pc.replace_substring(inner, '""', '"')
         return pc.utf8_trim_whitespace(inner)
 
