@@ -1,11 +1,13 @@
 """What every stage is given: the settings, somewhere to report, and somewhere to run tasks."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from footfall.errors import FootfallError
@@ -33,8 +35,12 @@ class Job:
         if self.executor is None:
             yield from self.map(function, tasks, each)
             return
+        rest = iter(tasks)
+        first = list(islice(rest, 1))
+        # Each task that is given out is held as bytes until it is done, and some carry a whole model.
+        fitting = self.settings.memory_limit // 4 // len(pickle.dumps((function, first)))
         try:
-            yield from _in_order(self.executor, function, tasks, _QUEUED)
+            yield from _in_order(self.executor, function, chain(first, rest), min(_QUEUED, max(2, fitting)))
         except BrokenExecutor as error:
             raise FootfallError(f"the executor broke, perhaps for lack of memory: {error}") from None
 

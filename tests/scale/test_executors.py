@@ -6,6 +6,7 @@ import multiprocessing
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -19,6 +20,7 @@ from footfall import FootfallError
 from footfall.job import Job
 from footfall.progress import Progress
 from footfall.settings import Settings
+from footfall.store.data import Data
 
 MINED = ("rejects", "profiles", "memberships", "rules")
 
@@ -42,21 +44,30 @@ def test_processes_give_the_same_tables(logs, tables):
     assert tables(spread, *MINED) == tables(footfall.mine(logs, report=None), *MINED)
 
 
-def test_no_rows_pass_through_the_driver(logs, tables, days):
-    class Wire(ThreadPoolExecutor):
-        sizes = []  # noqa: RUF012
+def test_no_requests_pass_through_the_driver(logs, tables, monkeypatch):
+    sizes, read_here, read = [], [], Data.read
 
+    class Wire(ThreadPoolExecutor):
         def submit(self, function):
             def run():
                 outcome = pickle.dumps(pickle.loads(task := pickle.dumps(function))())
-                self.sizes.append(len(task) + len(outcome))
+                sizes.append(len(task) + len(outcome))
                 return pickle.loads(outcome)
 
             return super().submit(run)
 
-    with Wire(2) as wire:
+    def watched(*arguments):
+        table = read(*arguments)
+        if not threading.current_thread().name.startswith("worker"):
+            read_here.extend(table.column_names)
+        return table
+
+    with Wire(2, "worker") as wire, monkeypatch.context() as patch:
+        patch.setattr(Data, "read", watched)
         spread = footfall.ingest(logs, store="spread", executor=wire)
-    assert 0 < sum(wire.sizes) < 0.1 * sum(map(len, days[:5]))
+    assert max(sizes) < 30_000
+    assert read_here
+    assert "time" not in read_here
     assert tables(spread) == tables(footfall.ingest(logs, store="local", threads=1, memory_limit="400MiB"))
 
 

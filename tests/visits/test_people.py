@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 from helpers import FIREFOX, address, column, line, paths, rows
 
+from footfall.demo.life import enliven
 from footfall.demo.log import DISGUISED, ROBOT, make_log
 from footfall.demo.site import make_site
 from footfall.demo.visits import make_visits
@@ -128,3 +129,15 @@ def test_the_order_of_lines_and_files_decides_nothing(ingest, write):
     shuffled = ingest(b"".join(lines))
     for table in ("sessions", "page_views", "urls"):
         assert shuffled.sql(f"from {table} order by all") == ordered.sql(f"from {table} order by all")
+
+
+def test_the_demos_planted_habits_reach_the_tables(ingest):
+    site, text = make_site(), io.BytesIO()
+    enliven(make_log(site, make_visits(site, 2000, 8))).write(text)
+    result = ingest(text.getvalue())
+    people = "from sessions where robot is null"
+    assert column(result, f"select count(*) {people}") == [2000]
+    assert column(result, f"select avg((isodow(started) > 5)::int) {people}")[0] < 0.2
+    assert column(result, f"select mode(hour(started)) {people} and agent like '%iPhone%'")[0] >= 19
+    broken = "select distinct referrer from requests where path = '/library/opening-hours.html'"
+    assert column(result, broken) == ["https://example.org/library/"]

@@ -1,5 +1,6 @@
 """The access log that visits and robots leave, in the combined format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +13,11 @@ from footfall.demo.site import ASSETS, Site
 from footfall.demo.visits import Visits
 
 ROBOT, DISGUISED = -2, -3  # beside the profiles and WANDERER, as truths
-_START = 1_772_409_600  # Monday 2 March 2026
-_BROWSERS = [
+START = 1_772_409_600  # Monday 2 March 2026
+BROWSERS = [
     *(f"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{it}.0.0.0 Safari/537.36" for it in range(138, 142)),  # noqa: E501
     *(f"Mozilla/5.0 (X11; Linux x86_64; rv:{it}.0) Gecko/20100101 Firefox/{it}.0" for it in (128, 140)),
-    "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 Version/18.5 Safari/604.1",
+    "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1",
     "Mozilla/5.0 (Linux; Android 13; CUBOT P80) AppleWebKit/537.36 Chrome/140.0.0.0 Mobile Safari/537.36",
 ]  # fmt: skip
 _ROBOTS = [
@@ -28,7 +29,7 @@ _ROBOTS = [
 ]
 _OTHER_PATHS = (*ASSETS, "/robots.txt", "/old-prospectus.pdf", "/.env")
 _ROBOTS_TXT, _MISSING, _PROBE = range(len(ASSETS), len(_OTHER_PATHS))
-_NO_REFERRER, _SEARCH = -1, -2
+NO_REFERRER, SEARCH = -1, -2  # and then any further sources
 _CHUNK = 1 << 18
 
 
@@ -39,12 +40,12 @@ class DemoLog:
     agents: pa.Array
     truth: Ints  # each client's profile, WANDERER, ROBOT or DISGUISED
     lines: pa.Table  # client, second, target and referrer (pages, then other paths), status
+    other_paths: Sequence[str] = _OTHER_PATHS
+    sources: Sequence[str] = ("-", "https://www.google.com/")
 
     def write(self, file: Any, start: int = 0, stop: int | None = None) -> None:
-        targets = pa.array([*self.site.urls, *_OTHER_PATHS])
-        referrers = pa.concat_arrays(
-            [pa.array(["https://www.google.com/", "-"]), join("https://example.org", targets)]
-        )
+        targets = pa.array([*self.site.urls, *self.other_paths])
+        referrers = pa.concat_arrays([pa.array(self.sources[::-1]), join("https://example.org", targets)])
         sizes = pa.array(np.random.default_rng(0).integers(2000, 40000, len(targets))).cast(pa.string())
         for batch in self.lines[start:stop].to_batches(_CHUNK):
             seconds = pc.dictionary_encode(batch["second"])
@@ -52,7 +53,11 @@ class DemoLog:
             text = join(
                 *(self.clients.take(batch["client"]), " - - [", times.take(seconds.indices), '] "GET '),
                 *(targets.take(batch["target"]), ' HTTP/1.1" ', batch["status"].cast(pa.string()), " "),
-                *(sizes.take(batch["target"]), ' "', referrers.take(pc.subtract(batch["referrer"], _SEARCH))),
+                *(
+                    sizes.take(batch["target"]),
+                    ' "',
+                    referrers.take(pc.add(batch["referrer"], len(self.sources))),
+                ),
                 *('" "', self.agents.take(batch["client"]), '"\n'),
             )
             file.write(raw(text)[0])
@@ -71,9 +76,9 @@ def make_log(
     random = np.random.default_rng(seed)
     people, count = len(visits.profile), round(robots * len(visits.profile))
     truth = np.concatenate([visits.profile, np.where(np.arange(count) % 2, DISGUISED, ROBOT)])
-    agent = random.integers(len(_BROWSERS), size=len(truth))
-    agent[truth == ROBOT] = len(_BROWSERS) + random.integers(len(_ROBOTS), size=(truth == ROBOT).sum())
-    arrival = _START + (first_day + random.integers(days, size=len(truth))) * 86400
+    agent = random.integers(len(BROWSERS), size=len(truth))
+    agent[truth == ROBOT] = len(BROWSERS) + random.integers(len(_ROBOTS), size=(truth == ROBOT).sum())
+    arrival = START + (first_day + random.integers(days, size=len(truth))) * 86400
     arrival += (random.normal(14, 4, len(truth)) % 24 * 3600).astype(int)
 
     parts = [
@@ -82,12 +87,12 @@ def make_log(
     ]
     lines = pa.concat_tables(parts).sort_by("second").combine_chunks()
     return DemoLog(
-        site, _addresses(len(truth), random), pa.array(_BROWSERS + _ROBOTS).take(agent), truth, lines
+        site, _addresses(len(truth), random), pa.array(BROWSERS + _ROBOTS).take(agent), truth, lines
     )
 
 
-def _lines(
-    client: Ints, second: Ints, target: Any, referrer: Any = _NO_REFERRER, status: int = 200
+def new_lines(
+    client: Ints, second: Ints, target: Any, referrer: Any = NO_REFERRER, status: Any = 200
 ) -> pa.Table:
     given = {"client": client, "target": target, "referrer": referrer, "status": status}
     table = {name: np.broadcast_to(it, len(client)).astype(np.int32) for name, it in given.items()}
@@ -107,18 +112,18 @@ def _people(
     pauses = np.clip(random.lognormal(3.4, 0.9, len(client)), 3, 1200)
     second = _clock(arrival[: len(starts)], pauses, starts, lengths)
     referrer = np.roll(visits.pages, 1)
-    referrer[starts] = np.where(visits.pages[starts] == 0, _NO_REFERRER, _SEARCH)
+    referrer[starts] = np.where(visits.pages[starts] == 0, NO_REFERRER, SEARCH)
     loading, lost = (
         starts[random.random(len(starts)) < cold],
         np.flatnonzero(random.random(len(client)) < 0.005),
     )
     return [
-        _lines(client, second, visits.pages, referrer),
+        new_lines(client, second, visits.pages, referrer),
         *(
-            _lines(client[loading], second[loading], other + it, visits.pages[loading])
+            new_lines(client[loading], second[loading], other + it, visits.pages[loading])
             for it in range(len(ASSETS))
         ),
-        _lines(client[lost], second[lost] + 2, other + _MISSING, visits.pages[lost], 404),
+        new_lines(client[lost], second[lost] + 2, other + _MISSING, visits.pages[lost], 404),
     ]
 
 
@@ -135,9 +140,9 @@ def _robots(site: Site, robots: Ints, arrival: Ints, random: np.random.Generator
     polite, prying = robots[habit == 2], robots[habit == 3]
     return [
         # The first two habits come with a false referrer.
-        _lines(client, second, page, np.where(of_line < 2, 0, _NO_REFERRER)),
-        _lines(polite, arrival[polite] - 1, other + _ROBOTS_TXT),
-        _lines(prying, arrival[prying] - 1, other + _PROBE, status=404),
+        new_lines(client, second, page, np.where(of_line < 2, 0, NO_REFERRER)),
+        new_lines(polite, arrival[polite] - 1, other + _ROBOTS_TXT),
+        new_lines(prying, arrival[prying] - 1, other + _PROBE, status=404),
     ]
 
 
