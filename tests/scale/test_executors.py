@@ -45,13 +45,13 @@ def test_processes_give_the_same_tables(logs, tables):
 
 
 def test_no_requests_pass_through_the_driver(logs, tables, monkeypatch):
-    sizes, read_here, read = [], [], Data.read
+    sent, read_here, read = [], [], Data.read
 
     class Wire(ThreadPoolExecutor):
         def submit(self, function):
             def run():
                 outcome = pickle.dumps(pickle.loads(task := pickle.dumps(function))())
-                sizes.append(len(task) + len(outcome))
+                sent.extend([task, outcome])
                 return pickle.loads(outcome)
 
             return super().submit(run)
@@ -65,9 +65,9 @@ def test_no_requests_pass_through_the_driver(logs, tables, monkeypatch):
     with Wire(2, "worker") as wire, monkeypatch.context() as patch:
         patch.setattr(Data, "read", watched)
         spread = footfall.ingest(logs, store="spread", executor=wire)
-    assert max(sizes) < 30_000
-    assert read_here
-    assert "time" not in read_here
+    # Requests and page views both have a column of this name.
+    assert sent and not any(b"referrer" in it for it in sent)
+    assert read_here and "referrer" not in read_here
     assert tables(spread) == tables(footfall.ingest(logs, store="local", threads=1, memory_limit="400MiB"))
 
 
