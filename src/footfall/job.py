@@ -54,8 +54,14 @@ class Job:
         """
         fitting = (self.settings.memory_limit - RESIDENT_BYTES) // each
         threads = max(1, min(self.settings.thread_count, fitting))
-        with ThreadPoolExecutor(threads) as pool:
+        pool, is_patient = ThreadPoolExecutor(threads), True
+        try:
             yield from _in_order(pool, function, tasks, threads)
+        except KeyboardInterrupt:
+            is_patient = False  # a task can take seconds, and what it writes is listed nowhere
+            raise
+        finally:
+            pool.shutdown(wait=is_patient)
 
 
 def _in_order(

@@ -10,7 +10,7 @@ import duckdb
 
 from footfall.errors import FootfallError
 from footfall.settings import MEMORY_LIMIT, Settings
-from footfall.store.location import Location, object_storage
+from footfall.store.location import Location
 from footfall.store.manifest import DATA, Manifest
 from footfall.store.schema import STORED, VIEWS
 
@@ -52,8 +52,9 @@ def connect(folder: Location, manifest: Manifest, memory_limit: int = MEMORY_LIM
     statements += [f"create view {name} as {query}" for name, query in VIEWS.items()]
     with engine(memory_limit) as database:
         if not isinstance(folder, Path):
-            with object_storage() as storage:
-                database.register_filesystem(storage)
+            from footfall.store.listing import Listing
+
+            database.register_filesystem(Listing(f"{folder}/{DATA}"))
         database.execute(";".join(statements))
         yield database
 
