@@ -3,13 +3,13 @@
 import random
 
 import pytest
-from helpers import column, rows, visit_lines
+from helpers import column, line, rows, visit_lines
 from loky import ProcessPoolExecutor
 from sklearn.metrics import adjusted_rand_score
 
 import footfall
 from footfall.topics import corpus
-from footfall.visits import sample
+from footfall.visits import sample, stretches
 
 LABELS = "select coalesce(profile_id, 0) from sessions where robot is null order by session_id"
 TABLES = ["profiles", "memberships", "rules", "rule_counts", "topics", "pages", "site_pages", "links"]
@@ -76,3 +76,17 @@ def test_other_processes_give_the_same_tables(demo_logs, monkeypatch):
     with ProcessPoolExecutor(2) as pool:
         assert tables(executor=pool) == (here := tables(threads=2))
     assert all(len(it) for it in here)
+
+
+def test_a_part_with_no_people_and_one_with_none_drawn(mine, monkeypatch):
+    for name, value in {"LEAST": 200, "MOST": 400, "MARGIN": 50}.items():
+        monkeypatch.setattr(stretches, name, value)
+    monkeypatch.setattr(sample, "MOST_VIEWS", 300)
+    robots = [line("/a/1", 90_000 + 600 * n, agent="Googlebot/2.1") for n in range(1500)]
+    late = [line(f"/a/{it}", 700_000 + 30 * it, "203.0.113.9") for it in range(3)]
+    visits = visit_lines([f"/{'ab'[n % 2]}/{it}" for it in range(3)] for n in range(400))
+    result = mine(visits + robots + late)
+    assert column(result, "select sessions from profile_sizes order by 1") == [200, 201]
+    assert column(
+        result, "select count from rules where antecedent = ['page=/a/0'] and consequent = 'page=/a/1'"
+    ) == [201, 201]
