@@ -16,10 +16,11 @@ def unit(points: Floats) -> Floats:
     return np.asarray(points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12))
 
 
-def members(labels: Ints, count: int, weights: Floats | None = None) -> sparse.csr_array:
-    """Clusters × rows. Multiplying by it adds up each cluster's rows."""
+def sums(labels: Ints, rows: Floats | sparse.csr_array, weights: Floats | None = None) -> Floats:
+    """Each cluster's rows added up."""
     values = np.ones(len(labels), np.float32) if weights is None else weights.astype(np.float32)
-    return sparse.csc_array((values, labels, np.arange(len(labels) + 1)), (count, len(labels))).tocsr()
+    members = sparse.csc_array((values, labels, np.arange(len(labels) + 1)), (labels.max() + 1, len(labels)))
+    return np.asarray(members @ rows if isinstance(rows, np.ndarray) else (members.tocsr() @ rows).toarray())
 
 
 def right_vectors(
@@ -55,7 +56,7 @@ def k_means(
         before, labels = labels, (points @ centres.T).argmax(axis=1)
         if np.array_equal(before, labels):
             break
-        centres = unit(members(labels, len(centres), weights) @ points)
+        centres = unit(sums(labels, points, weights))
     return np.unique(labels, return_inverse=True)[1]
 
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from footfall.columns import Floats, Ints
 from footfall.job import Job
-from footfall.vectors import k_means, members, right_vectors, unit
+from footfall.vectors import k_means, right_vectors, sums, unit
 
 MOST_TOPICS = 30
 _DIMENSIONS = 70
@@ -61,12 +61,12 @@ def cluster(points: Floats, count: int | None, job: Job) -> Ints:
         )
         count = int(max(tried, key=lambda it: _silhouette(sample, it)).max()) + 1
     best = max(job.map(start, [(count, it) for it in range(_STARTS)]), key=lambda it: _cohesion(sample, it))
-    centres = unit(members(best, best.max() + 1) @ sample)
+    centres = unit(sums(best, sample))
     return k_means(points, weights, count, None, centres)
 
 
 def _cohesion(points: Floats, labels: Ints) -> float:
-    return float(np.linalg.norm(members(labels, labels.max() + 1) @ points, axis=1).sum())
+    return float(np.linalg.norm(sums(labels, points), axis=1).sum())
 
 
 def _silhouette(points: Floats, labels: Ints) -> float:
@@ -74,7 +74,7 @@ def _silhouette(points: Floats, labels: Ints) -> float:
     sizes, rows = np.bincount(labels), np.arange(len(labels))
     if len(sizes) < 2:
         return -1.0
-    distances = sizes - points @ (members(labels, len(sizes)) @ points).T
+    distances = sizes - points @ sums(labels, points).T
     within = distances[rows, labels] / np.maximum(sizes[labels] - 1, 1)
     distances /= sizes
     distances[rows, labels] = np.inf
@@ -88,7 +88,7 @@ def broader(points: Floats, labels: Ints) -> Ints:
     """Each topic's group. Ward's criterion joins topics, down to about the square root of their number."""
     count = int(labels.max()) + 1
     centres, sizes, groups = (
-        unit(members(labels, count) @ points).astype(float),
+        unit(sums(labels, points)).astype(float),
         np.ones(count),
         np.arange(count),
     )

@@ -13,7 +13,7 @@ from scipy import sparse
 from footfall.columns import Ints
 from footfall.topics.corpus import Page
 from footfall.topics.terms import is_spaceless
-from footfall.vectors import members
+from footfall.vectors import sums
 
 _KEY_WORDS = 40
 _TYPICAL, _SEARCHED = 5, 12
@@ -32,10 +32,9 @@ def describe(
     pages: Sequence[Page], vectors: sparse.csr_array, words: pa.Array, labels: Ints
 ) -> list[Description]:
     """`vectors` are the pages' TF-IDF weights for the words."""
-    sizes = np.bincount(labels)
-    sums = (members(labels, len(sizes)) @ vectors).toarray()
-    others = (sums.sum(axis=0) - sums) / np.maximum(len(labels) - sizes, 1)[:, None]
-    means = sums / sizes[:, None]
+    sizes, totals = np.bincount(labels), sums(labels, vectors)
+    others = (totals.sum(axis=0) - totals) / np.maximum(len(labels) - sizes, 1)[:, None]
+    means = totals / sizes[:, None]
     scores = means * means / np.maximum(means + 2 * others, 1e-12)
     found: list[Description] = []
     for topic, score in enumerate(scores):
@@ -44,13 +43,13 @@ def describe(
         weight = dict(zip(words.take(keys).to_pylist(), score[keys].tolist(), strict=True))
         rows = np.flatnonzero(labels == topic)
         typical = rows[np.argsort(-(vectors[rows] @ means[topic]), kind="stable")[:_SEARCHED]].tolist()
-        sentences = [_SENTENCE.split(pages[it].text[:2000]) for it in typical]
-        phrases = _phrases(weight, sentences)
+        texts = [pages[it].text[:2000] for it in typical]
+        phrases = _phrases(weight, "\n".join(texts).lower())
         names = (_listed(phrases[:count]) for count in range(3, len(phrases) + 2))
         name = next(
             (it for it in names if it and it not in (each.name for each in found)), f"Topic {topic + 1}"
         )
-        found.append(Description(name, phrases, typical[:_TYPICAL], _summary(weight, sentences[:_TYPICAL])))
+        found.append(Description(name, phrases, typical[:_TYPICAL], _summary(weight, texts[:_TYPICAL])))
     return found
 
 
@@ -59,12 +58,14 @@ def _listed(parts: Sequence[str]) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _phrases(weight: dict[str, float], pages: Sequence[Sequence[str]]) -> list[str]:
+def _phrases(weight: dict[str, float], text: str) -> list[str]:
     """The key words, each with the neighbour that it mostly comes with."""
-    text = "\n".join(sentence for sentences in pages for sentence in sentences).lower()
     tokens = re.findall(r"\w+|[^\w ]", text)
-    singles = Counter([it for it in tokens if it in weight])
-    pairs = Counter([it for it in pairwise(tokens) if it[0] in weight and it[1] in weight and it[0] != it[1]])
+    places = [at for at, it in enumerate(tokens) if it in weight]
+    singles = Counter(tokens[at] for at in places)
+    pairs = Counter(
+        (tokens[at], tokens[to]) for at, to in pairwise(places) if to == at + 1 and tokens[at] != tokens[to]
+    )
     usual = [(pair, n) for pair, n in pairs.most_common() if n >= 3 and min(map(len, pair)) > 2]
     phrases: list[str] = []
     for word in weight:
@@ -92,10 +93,13 @@ def _grown(pair: str, text: str) -> str:
     return pair
 
 
-def _summary(weight: dict[str, float], pages: Sequence[Sequence[str]]) -> str:
+def _summary(weight: dict[str, float], texts: Sequence[str]) -> str:
     """Two sentences of the most typical pages. The second has the key words that the first lacks."""
     candidates = [
-        (place, it.strip()) for sentences in pages for place, it in enumerate(sentences[:30]) if it.strip()
+        (place, it.strip())
+        for text in texts
+        for place, it in enumerate(_SENTENCE.split(text, 30)[:30])
+        if it.strip()
     ]
     whole = [it for it in candidates if 25 <= len(it[1]) <= 240 and it[1][-1] in ".。!?"]
     left, chosen = dict(weight), list[str]()
@@ -103,7 +107,7 @@ def _summary(weight: dict[str, float], pages: Sequence[Sequence[str]]) -> str:
     def merit(candidate: tuple[int, str]) -> float:
         place, sentence = candidate[0], candidate[1].lower()
         return float(
-            sum(it for word, it in left.items() if word in sentence)
+            sum([it for word, it in left.items() if word in sentence])
             / (len(sentence) + 80) ** 0.5
             / (1 + place / 15)
         )

@@ -14,7 +14,7 @@ from footfall.job import Job
 from footfall.topics import clusters, published, terms
 from footfall.topics.corpus import Page
 from footfall.topics.describe import Description, describe
-from footfall.vectors import members, unit
+from footfall.vectors import sums, unit
 
 NO_TOPIC = -1  # of a page with no word that another has
 _LEAST_PAGES = 4
@@ -74,7 +74,7 @@ def find_topics(pages: Sequence[Page], job: Job) -> Topics | None:
     every[rows] = labels
     shown, names = [pages[it] for it in rows.tolist()], stems.terms.take(kept)
     topics, groups = (describe(shown, vectors, names, it) for it in (labels, group_of[labels]))
-    directions = unit((members(labels, len(topics)) @ vectors).toarray()).T
+    directions = unit(sums(labels, vectors)).T
     return Topics(every, topics, group_of, groups, Centres(language, names, rarity, directions), comparison)
 
 

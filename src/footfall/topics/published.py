@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from footfall.columns import Ints
-from footfall.vectors import members, unit
+from footfall.vectors import sums, unit
 
 COMPARED_COUNTS = (8, 10, 12, 14)
 _MOST_ITERATIONS = 100
@@ -26,7 +26,7 @@ def k_means(vectors: sparse.csr_array, count: int, random: np.random.Generator) 
     """
     labels = random.permutation(vectors.shape[0]) % count
     for _ in range(_MOST_ITERATIONS):
-        centres = unit((members(labels, count) @ vectors).toarray())
+        centres = unit(sums(labels, vectors))
         before, labels = labels, (vectors @ centres.T).argmax(axis=1)
         if np.array_equal(before, labels):
             break

@@ -25,12 +25,12 @@ _ABOUT = ":not(svg) > title, base[href], meta[name=robots i]"
 _LINK = "a[href]:not([rel~=nofollow i])"
 _MOST_LINKS = 5000
 _MOST_INLINE = 20_000  # unwrapping costs the square of their nesting
-_AROUND = (
-    "aside, footer, header, [hidden], [role=navigation], [role=banner], [role=contentinfo], [role=dialog], "
-    "[role=search], [class*=cookie i], [id*=cookie i], [class*=consent i], [id*=consent i], "
-    "[class*=breadcrumb], .nav, .navbar, .menu, .sidebar, .footer, .navheader, .navfooter, "
-    "#nav, #menu, #sidebar, #footer"
-)
+# Grouped by attribute, so that a node without one is passed over at once.
+_AROUND = """aside, footer, header, [hidden],
+    [role]:is([role=navigation], [role=banner], [role=contentinfo], [role=dialog], [role=search]),
+    [class]:is([class*=cookie i], [class*=consent i], [class*=breadcrumb],
+        .nav, .navbar, .menu, .sidebar, .footer, .navheader, .navfooter),
+    [id]:is([id*=cookie i], [id*=consent i], #nav, #menu, #sidebar, #footer)"""
 _BREAK = "\u2029"
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 
