@@ -11,6 +11,8 @@ from footfall.cli.commands import parser
 from footfall.errors import FootfallError
 from footfall.terminal import printable
 
+_STOPPED = 130
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser().parse_args(arguments))
@@ -34,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         print("footfall: stopped.", file=sys.stderr)
-        return 130
+        return _STOPPED
     return 0
 
 
@@ -49,4 +51,7 @@ class _NoPandas:
 def program() -> int:
     """`main`, in a process of its own."""
     sys.meta_path.insert(0, _NoPandas())
-    return main()
+    if (status := main()) == _STOPPED:
+        sys.stderr.flush()
+        os._exit(status)  # all is cleared up, and Python would wait for the tasks that still run
+    return status

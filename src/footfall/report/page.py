@@ -8,7 +8,6 @@ from pathlib import Path
 from footfall.errors import FootfallError
 from footfall.report.content import content
 from footfall.report.markup import scripts, template
-from footfall.settings import MEMORY_LIMIT
 from footfall.store.location import Location
 from footfall.store.manifest import Manifest
 from footfall.store.query import ask
@@ -30,7 +29,7 @@ def check_destination(path: Path, logs: Sequence[str]) -> None:
 
 
 def write_report(
-    store: Location, manifest: Manifest, warnings: Sequence[str], path: Path, memory_limit: int = MEMORY_LIMIT
+    store: Location, manifest: Manifest, warnings: Sequence[str], path: Path, memory_limit: int
 ) -> Path:
     with ThreadPoolExecutor(1) as beside:
         ready = beside.submit(lambda: (template("report.html"), scripts()))
