@@ -1,12 +1,7 @@
 """The adaptive index page in Chromium, set up as docs/recommend.md says."""
 
-import os
 import re
 import shlex
-import shutil
-import socket
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -83,33 +78,12 @@ def test_two_visitors_get_different_index_pages_in_the_demo(visit, serving):
         assert_adapts(visit, site)
 
 
-def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, tmp_path):
-    if not (nginx := shutil.which("nginx", path=os.environ["PATH"] + os.pathsep + "/usr/sbin")):
-        pytest.skip("needs nginx")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    location = examples("nginx")
-    assert f"http://127.0.0.1:{PORT}" in location
+def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, nginx, tmp_path):
     Path("index.html").write_text(examples("html"))
-    folders = "".join(f"{it}_temp_path .;" for it in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    Path("nginx.conf").write_text(f"""
-        daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{ {folders} access_log access.log;
-            server {{
-                listen 127.0.0.1:{port}; root .;
-                location / {{ try_files /index.html =404; }}
-                location ~ \\.(js|json)$ {{ expires 1d; }}
-                {location.replace(f"http://127.0.0.1:{PORT}", server)}
-            }}
-        }}""")
-    with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]) as process:
-        try:
-            while not Path("nginx.pid").exists():
-                assert process.poll() is None
-                time.sleep(0.02)
-            assert_adapts(visit, f"http://127.0.0.1:{port}")
-        finally:
-            process.terminate()
+    site = (
+        f"root {tmp_path}; location / {{ try_files /index.html =404; }} location ~ \\.js$ {{ expires 1d; }}"
+    )
+    assert_adapts(visit, nginx(site + examples("nginx").replace(f"http://127.0.0.1:{PORT}", server))[0])
     assert "/footfall/" not in Path("access.log").read_text()
 
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from helpers import column, line, visit_lines
 from hypothesis import given
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import footfall
 from footfall.recommend.learning import scores
+from footfall.recommend.mentions import mentions
 from footfall.recommend.pages import href_of, titles_of
 from footfall.recommend.recommender import Recommender
 from footfall.recommend.steps import best_of
@@ -126,6 +128,26 @@ def test_the_best_are_those_of_a_plain_sort(values, most):
     size = best_of(np.array(values, np.float32), len(values), best, most)
     assert (
         list(best[:size]) == sorted((n for n, it in enumerate(values) if it), key=lambda n: -values[n])[:most]
+    )
+
+
+def test_a_text_mentions_the_pages_whose_whole_titles_it_has():
+    titles = pa.array(["New York", "York", "Éire", "Twice", "Twice", "", "New Yorker"])
+    texts = pa.array(["From “NEW york” twice to ÉIRE, and new York again", "Yorkshire"])
+    ((sources, targets),) = mentions(titles, [(np.array([7, 8]), texts)])
+    assert (list(sources), list(targets)) == ([7, 7, 7], [1, 0, 2])
+
+
+def test_a_page_with_no_moves_leads_to_what_it_mentions(mine, write):
+    for name in "alder", "birch", "cedar", "larch", "maple", "rowan", "willow", "yew":
+        write(
+            f"<title>{name}</title><p>All about the {name}. {'It grows by the yew.' * (name == 'alder')}",
+            f"site/{name}.html",
+        )
+    result = mine(visit_lines([[f"/{it.stem}"] for it in Path("site").iterdir()] * 3), site="site")
+    assert Recommender(result.store).recommend(["/alder"]).pages[0][2:4] == (
+        "yew",
+        "Mentioned in what you read",
     )
 
 

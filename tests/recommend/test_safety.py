@@ -119,7 +119,7 @@ def site(write):
         )
 
     page("index", "Welcome to the orchard", "/news", "/hidden", "/admin/panel")
-    page("news", "Apples are ripe this week", "/fresh", "/rare", "/absent")
+    page("news", "Apples are ripe this week, so read about secret", "/fresh", "/rare", "/absent")
     page("fresh", "Pears have only just arrived")
     page("rare", "Quinces are seldom asked for")
     page("hidden", "Plums are not to be listed", head='<meta name="robots" content="noindex">')

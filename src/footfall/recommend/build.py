@@ -2,14 +2,12 @@
 
 from datetime import UTC, datetime
 
-import numpy as np
-
 from footfall.columns import count_distinct
 from footfall.job import Job
 from footfall.recommend.answers import answers_for
 from footfall.recommend.gathering import gather
 from footfall.recommend.learning import learn
-from footfall.recommend.pages import href_of, titles_of
+from footfall.recommend.pages import href_of
 from footfall.recommend.safety import LEAST_VISITORS, Safety, open_pages
 from footfall.recommend.saved import Saved
 from footfall.store.manifest import Stage
@@ -32,13 +30,13 @@ def build_recommender(store: Store, people: People, job: Job) -> Stage:
     offered = safety.offered(len(traffic.profiles))
     weights, evaluation = learn(traffic, safety.offered, job)
 
-    names, shown = urls.to_pylist(), urls.filter(offered).to_pylist()
-    hrefs, titles = np.full((2, len(names)), "", object)
-    hrefs[offered] = list(map(href_of, shown, answers.paths.filter(offered).to_pylist()))
-    titles[offered] = titles_of(shown, found.titles.filter(offered).to_pylist())
-    saved = Saved(traffic, names, hrefs.tolist(), titles.tolist(), weights, found.profiles)
+    names = urls.to_pylist()
+    spelled = zip(names, answers.paths.to_pylist(), offered, strict=True)
+    hrefs = [href_of(url, served) if is_offered else "" for url, served, is_offered in spelled]
+    titles = [href and title for href, title in zip(hrefs, found.titles, strict=True)]
+    saved = Saved(traffic, names, hrefs, titles, weights, found.profiles)
     stage = saved.write(store.data)
-    stage.inputs, stage.facts["offered"] = inputs, len(shown)
+    stage.inputs, stage.facts["offered"] = inputs, int(offered.sum())
     stage.facts["evaluation"] = evaluation and {
         "visits": len(traffic.profiles) - evaluation.first_visit,
         "clicks": evaluation.clicks,

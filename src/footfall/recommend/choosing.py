@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from footfall.compiled import kernel
 from footfall.recommend import neighbours as near
 from footfall.recommend import ranking
 from footfall.recommend.ranking import BLEND, BLENDS
-from footfall.recommend.steps import best_of, is_among, step
+from footfall.recommend.steps import best_of, is_among, kernel, step
 
 # A page's reason is the one whose signs speak most for it.
 _REASONS = {
@@ -18,6 +17,8 @@ _REASONS = {
     "Visits like yours went there": [ranking.SAME_WAY, ranking.SIMILAR, ranking.SIMILAR_LATER],
     "Seen in the same visits": [near.LATER, near.BACK, near.ONWARD],
     "Opened after similar pages": [near.INSTEAD],
+    "Like what you read": [near.ALIKE],
+    "Mentioned in what you read": [near.MENTIONED],
     "Linked from what you read": [near.LINKED],
     "In the same part of the site": [near.FOLDER, near.NAMED],
     "On the same topic": [near.TOPIC],

@@ -1,6 +1,8 @@
 """Take from a store the latest visits, and the pages that they or the site have."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +10,9 @@ import pyarrow.compute as pc
 
 from footfall.columns import Ints, Mask, codes, encode, mask, order_by, partition, run_starts, spread
 from footfall.job import Job
-from footfall.recommend.pages import folder_of
-from footfall.recommend.traffic import Traffic
+from footfall.recommend.mentions import mentions
+from footfall.recommend.pages import folder_of, titles_of
+from footfall.recommend.traffic import IN_MENU, IN_TEXT, MENTION, Traffic
 from footfall.settings.values import is_address
 from footfall.store.writer import Store
 from footfall.visits.sample import STAND_IN, People
@@ -18,6 +21,7 @@ _MOST_VIEWS = 400_000
 _MOST_PAGES = 30_000  # of those that were viewed, and again of the site's others
 _BAD_OUTCOMES = ["missing", "failed", "refused", "forbidden", "elsewhere", "error page", "alike"]
 _SITE = {"url": pa.string(), "title": pa.string(), "topic_id": pa.int32(), "noindex": pa.bool_()}
+_Links: TypeAlias = tuple[Ints, Ints, Ints]  # sources, targets and kinds
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Gathered:
     started: Ints  # of each visit
     clients: Ints  # of each view
     urls: pa.Array
-    titles: pa.Array
+    titles: list[str]
     is_withheld: Mask  # the site says that it is gone, or not to be listed
     profiles: list[tuple[int, str]]  # the number and name of each, from the traffic's profile 1
 
@@ -34,40 +38,44 @@ class Gathered:
 def gather(store: Store, people: People, job: Job) -> Gathered:
     first = int(np.searchsorted(people.bounds[:-1], people.bounds[-1] - _MOST_VIEWS))
     lengths, views = np.diff(people.bounds[first:]), people.pages[people.bounds[first] :]
+    site = _read(store, "site_pages", _SITE)
+    urls = pa.array(names := _names(people, views, site["url"]))
+    places = {url: place for place, url in enumerate(names)}
+    site = site.take(pc.index_in(urls, site["url"]))
+    titles = titles_of(names, site["title"].to_pylist())
+
+    # A page that is too rare or private to be named counts as an unknown page of its folder.
+    own_page = pc.index_in(people.urls, urls).fill_null(-1).to_numpy()
+    page_of, unnamed = own_page.copy(), np.unique(views[own_page[views] < 0])
+    page_of[unnamed] = [folder_of(it, places) for it in people.safe_urls.take(unnamed).to_pylist()]
     visit = np.repeat(np.arange(len(lengths)), lengths)
+    is_step = run_starts(views, visit)  # a reload is none
+    profiles = _read(store, "profiles", {"profile_id": pa.int32(), "name": pa.string()})
+    traffic = Traffic(
+        np.append(0, np.bincount(visit[is_step]).cumsum()),
+        page_of[views[is_step]],
+        _profiles(store, people.session_ids[first:], profiles["profile_id"]),
+        codes(encode(partition(urls, "/")[0])),
+        np.array([folder_of(it, places) for it in names], np.int32),
+        site["topic_id"].fill_null(0).to_numpy(),
+        *_by_source([*_links(store, urls), *_mentions(store, titles, people, own_page)], len(urls)),
+    )
+    is_withheld = mask(site["noindex"]).copy()
+    is_withheld[own_page[_is_unreadable(store, people, job) & (own_page >= 0)]] = True
+    clients = people.clients[first:][visit[is_step]]
+    named = [(it["profile_id"], it["name"]) for it in profiles.to_pylist()]
+    return Gathered(traffic, people.started[first:], clients, urls, titles, is_withheld, named)
+
+
+def _names(people: People, views: Ints, on_site: pa.ChunkedArray) -> list[str]:
+    """The most viewed pages that need no mask, others of the site, and a stand-in for each folder."""
     counts = np.bincount(views, minlength=len(people.urls)) * mask(pc.equal(people.urls, people.safe_urls))
     viewed = people.urls.take(
         np.argsort(-counts, kind="stable")[: min(_MOST_PAGES, np.count_nonzero(counts))]
     )
-    site = _read(store, "site_pages", _SITE)
-    others = site["url"].filter(~mask(pc.is_in(site["url"], viewed)))[:_MOST_PAGES]
+    others = on_site.filter(~mask(pc.is_in(on_site, viewed)))[:_MOST_PAGES]
     names = {*viewed.to_pylist(), *others.to_pylist()}
-    stand_ins = {it.partition("?")[0].rpartition("/")[0] + STAND_IN for it in names} | {STAND_IN}
-    urls = pa.array(listed := sorted(names | stand_ins))
-    places = {url: place for place, url in enumerate(listed)}
-
-    # A page that is too rare or private to be named counts as an unknown page of its folder.
-    page_of = pc.index_in(people.urls, urls).fill_null(-1).to_numpy().copy()
-    unnamed = np.unique(views[page_of[views] < 0])
-    page_of[unnamed] = [folder_of(it, places) for it in people.safe_urls.take(unnamed).to_pylist()]
-    is_kept = run_starts(views, visit)  # a reload is no step
-    profiles = _read(store, "profiles", {"profile_id": pa.int32(), "name": pa.string()})
-    site = site.take(pc.index_in(urls, site["url"]))
-    traffic = Traffic(
-        np.append(0, np.bincount(visit[is_kept]).cumsum()),
-        page_of[views[is_kept]],
-        _profiles(store, people.session_ids[first:], profiles["profile_id"]),
-        codes(encode(partition(urls, "/")[0])),
-        np.array([folder_of(it, places) for it in listed], np.int32),
-        site["topic_id"].fill_null(0).to_numpy(),
-        *_links(store, urls),
-    )
-    is_withheld = mask(site["noindex"]).copy()
-    is_withheld[page_of[_is_unreadable(store, people, job) & mask(pc.is_in(people.urls, viewed))]] = True
-    clients = people.clients[first:][visit[is_kept]]
-    titles = site["title"].combine_chunks()
-    named = [(it["profile_id"], it["name"]) for it in profiles.to_pylist()]
-    return Gathered(traffic, people.started[first:], clients, urls, titles, is_withheld, named)
+    return sorted({STAND_IN, *names, *(it.partition("?")[0].rpartition("/")[0] + STAND_IN for it in names)})
 
 
 def _read(store: Store, name: str, columns: dict[str, pa.DataType]) -> pa.Table:
@@ -85,19 +93,33 @@ def _profiles(store: Store, session_ids: Ints, profile_ids: pa.ChunkedArray) -> 
     return found
 
 
-def _links(store: Store, urls: pa.Array) -> tuple[Ints, Ints, Mask]:
-    parts = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, bool))]
-    for file in store.manifest.tables().get("links", ()):
-        table = store.data.read(file)
+def _links(store: Store, urls: pa.Array) -> Iterator[_Links]:
+    for table in map(store.data.read, store.manifest.tables().get("links", ())):
         source, target = (
             spread(it, pc.index_in(it.dictionary, urls).fill_null(-1).to_numpy(), -1)
             for it in (encode(table["url"]), encode(table["target"]))
         )
         known = (source >= 0) & (target >= 0)
-        parts.append((source[known], target[known], mask(table["in_text"])[known]))
-    source, target, in_text = map(np.concatenate, zip(*parts, strict=True))
+        yield source[known], target[known], np.where(mask(table["in_text"])[known], np.int8(IN_TEXT), IN_MENU)
+
+
+def _mentions(store: Store, titles: list[str], people: People, own_page: Ints) -> Iterator[_Links]:
+    def texts(file: str) -> tuple[Ints, pa.Array]:
+        table = store.data.read(file, ["url_id", "text"])
+        pages = own_page[people.page_of[table["url_id"].to_numpy()]]
+        is_kept = (pages >= 0) & mask(table["text"].is_valid())
+        return pages[is_kept], table["text"].filter(is_kept).cast(pa.string()).combine_chunks()
+
+    if files := store.manifest.tables().get("pages"):
+        for source, target in mentions(pa.array(titles), map(texts, files)):
+            yield source, target.astype(np.int32), np.full(len(source), MENTION, np.int8)
+
+
+def _by_source(parts: list[_Links], count: int) -> tuple[Ints, Ints, Ints]:
+    none = np.zeros(0, np.int32)
+    source, target, kinds = map(np.concatenate, zip((none, none, none.astype(np.int8)), *parts, strict=True))
     order = order_by(source)
-    return np.append(0, np.bincount(source, minlength=len(urls)).cumsum()), target[order], in_text[order]
+    return np.append(0, np.bincount(source, minlength=count).cumsum()), target[order], kinds[order]
 
 
 def _is_unreadable(store: Store, people: People, job: Job) -> Mask:

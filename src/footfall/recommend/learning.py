@@ -12,12 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from footfall.columns import Floats, Ints, Mask
-from footfall.compiled import kernel
 from footfall.job import Job
 from footfall.recommend import ranking
 from footfall.recommend.model import fit
 from footfall.recommend.ranking import BLENDED, FEATURES, SHORTLIST, SITUATIONS
-from footfall.recommend.steps import is_among, step
+from footfall.recommend.steps import is_among, kernel, step
 from footfall.recommend.traffic import Traffic
 
 HIT, DEPTH = 5, 20  # the ranks that count for the hit rate, and for the mean reciprocal rank

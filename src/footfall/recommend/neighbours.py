@@ -8,29 +8,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from footfall.columns import Floats, Ints, Mask, order_by, totals
-from footfall.compiled import kernel
-from footfall.recommend.steps import best_of, slot_of, step
-from footfall.recommend.traffic import Timeline, Traffic
+from footfall.recommend.steps import best_of, kernel, slot_of, step
+from footfall.recommend.traffic import MENTION, Timeline, Traffic
 
 NEXT = 0  # was opened straight after the page
 LATELY = 1  # the same, with the last few dozen views counting most
 LATER = 2  # was opened a few steps after it
 BACK = 3  # was opened just before it, so it may link back
 ONWARD = 4  # comes next after what comes next
-INSTEAD = 5  # comes next after the pages that have the same pages before and after them
+INSTEAD = 5  # comes next after the pages that are alike
 LINKED = 6  # the page links to it
 FOLDER = 7  # its share of their common folder
 TOPIC = 8  # its share of their common topic
 NAMED = 9  # follows it closely in order of name, as chapters do
-SIGNS = 10
+MENTIONED = 10  # the page's text has its title
+ALIKE = 11  # has the same pages before and after it
+SIGNS = 12
 # A rough blend, which only chooses the pages that the learned one ranks.
-ROUGH = np.array([1, 0.3, 0.25, 0.15, 0.2, 0.4, 0.4, 0.05, 0.15, 0.03], np.float32)
+ROUGH = np.array([1, 0.3, 0.25, 0.15, 0.2, 0.4, 0.4, 0.05, 0.15, 0.03, 0.4, 0.03], np.float32)
 
 WIDEST = 80  # neighbours of a page that is often seen
 _USUAL, _ROOM = 32, 300_000  # and of any other, while there is room
 _LATEST = 600  # views of each page
 _STEPS = 4
 _FOLLOWED = 12  # neighbours whose own neighbours count
+_LINK_WEIGHTS = np.array([0.25, 1, 0])  # by kind
 _KIN = 12  # the most viewed of a folder or topic
 
 
@@ -65,7 +67,7 @@ def find_neighbours(
     shares = np.stack([popularity / totals(it, popularity)[it] for it in groups]).astype(np.float32)
     shares[1, traffic.topics == 0] = 0
     kin = np.stack([_most_viewed(it, groups.max() + 1, popularity, offered) for it in groups])
-    links = traffic.link_bounds, traffic.link_targets, np.where(traffic.link_in_text, 1, 0.25)
+    links = traffic.link_bounds, traffic.link_targets, traffic.link_kinds
     signs = np.zeros((size + 1, SIGNS), np.float32)
     _fill(timeline, is_new, moves, links, (groups, shares, kin), offered, work, signs, found)
     return found
@@ -149,6 +151,8 @@ def _by_other_pages(page: int, moves: Any, work: Any, signs: Any) -> None:
                     signs[slot_of(pages[0, via, second], slots, met), ONWARD] += (
                         share * shares[0, via, second]
                     )
+    for slot in range(1, met[0] + 1):
+        signs[slot, ALIKE] = alike[slot]
     for rank in range(best_of(alike, met[0] + 1, best, _FOLLOWED)):
         via, share = met[best[rank]], alike[best[rank]]
         for second in range(_FOLLOWED):
@@ -186,11 +190,14 @@ def _by_visits(page: int, timeline: Any, is_new: Any, slots: Any, met: Any, sign
 
 @step
 def _by_site(page: int, links: Any, kinship: Any, slots: Any, met: Any, signs: Any) -> None:
-    (bounds, targets, weights), (groups, _, kin), total = links, kinship, 2.0
+    (bounds, targets, kinds), (groups, _, kin), linked, mentioned = links, kinship, 2.0, 2.0
     for at in range(bounds[page], bounds[page + 1]):
-        total += weights[at]
+        mentioned += kinds[at] == MENTION
+        linked += _LINK_WEIGHTS[kinds[at]]
     for at in range(bounds[page], bounds[page + 1]):
-        signs[slot_of(targets[at], slots, met), LINKED] = weights[at] / total
+        slot = slot_of(targets[at], slots, met)
+        signs[slot, MENTIONED] += (kinds[at] == MENTION) / mentioned
+        signs[slot, LINKED] += _LINK_WEIGHTS[kinds[at]] / linked
     for other in range(page + 1, min(page + 5, len(bounds) - 1)):
         signs[slot_of(other, slots, met), NAMED] = 0.5 / (other - page)
     for kind in range(2):

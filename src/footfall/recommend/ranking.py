@@ -28,7 +28,7 @@ SHORTLIST = 32
 
 _OF_PAST = 0.1
 BLEND = np.concatenate([ROUGH, _OF_PAST * ROUGH, [0.15, 0.3, 0.1, 0.2]]).astype(np.float32)
-_FLOORS = np.array([*[3e-3] * PROFILE, 1e-5, 1, 0.5, 1e-5, *[1e-7] * TRAITS], np.float32)
+_FLOORS = np.array([*[5e-3] * PROFILE, 1e-5, 1, 0.5, 1e-5, *[1e-7] * TRAITS], np.float32)
 _RECENT = 6  # pages that count, though none that was seen is ever offered
 _FADING = 0.7 ** np.arange(_RECENT, dtype=np.float32)
 _PAST_NEIGHBOURS = 20

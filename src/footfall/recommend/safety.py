@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from footfall.columns import Ints, Mask, count_distinct, mask, matches, take_runs, totals
 from footfall.recommend.answers import Answers
-from footfall.recommend.traffic import Traffic
+from footfall.recommend.traffic import MENTION, Traffic
 from footfall.visits.secrets import masked_names
 
 LEAST_VISITORS = 3
@@ -47,8 +47,10 @@ class Safety:
         visitors = count_distinct(traffic.views[:stop], self.clients[:stop], traffic.page_count)
         offered = self.is_open & (visitors >= self.least_visitors)
         reached = np.flatnonzero(offered | (self.is_home & self.is_open))
+        linked = np.where(traffic.link_kinds == MENTION, -1, traffic.link_targets)
         while len(reached):
-            targets = take_runs(traffic.link_bounds, traffic.link_targets, reached)[1]
+            targets = take_runs(traffic.link_bounds, linked, reached)[1]
+            targets = targets[targets >= 0]
             reached = np.unique(targets[self.is_open[targets] & ~offered[targets]])
             offered[reached] = True
         return offered

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from footfall.columns import Floats, Ints, Mask, codes, encode, mask, partition
+from footfall.columns import Floats, Ints, Mask, codes, encode, partition
 from footfall.recommend.traffic import Traffic
 from footfall.store.data import Data
 from footfall.store.manifest import Stage
@@ -38,7 +38,7 @@ class Saved:
             "folder": traffic.folders,
             "topic": traffic.topics,
             "links": _lists(traffic.link_bounds, traffic.link_targets),
-            "in_text": _lists(traffic.link_bounds, traffic.link_in_text),
+            "link_kinds": _lists(traffic.link_bounds, traffic.link_kinds),
         }
         visits = {"profile": traffic.profiles, "pages": _lists(traffic.bounds, traffic.views)}
         facts = {"weights": self.weights.astype(float).round(4).tolist(), "profiles": self.profiles}
@@ -47,8 +47,8 @@ class Saved:
     @classmethod
     def read(cls, data: Data, stage: Stage) -> "Saved":
         pages, visits = (data.read_all(stage.tables[it]) for it in (_PAGES, _VISITS))
-        views, links, in_text = (
-            it.combine_chunks() for it in (visits["pages"], pages["links"], pages["in_text"])
+        views, links, kinds = (
+            it.combine_chunks() for it in (visits["pages"], pages["links"], pages["link_kinds"])
         )
         urls, hrefs, titles = (
             pages[it].cast(pa.string()).combine_chunks() for it in ("url", "href", "title")
@@ -62,11 +62,11 @@ class Saved:
             np.array(pages["topic"]),
             np.array(links.offsets, np.int64),
             np.array(links.values),
-            mask(in_text.values),
+            np.array(kinds.values),
         )
         weights, names = np.array(stage.facts["weights"], np.float32), [*map(tuple, stage.facts["profiles"])]
         return cls(traffic, urls.to_pylist(), hrefs.to_pylist(), titles.to_pylist(), weights, names)
 
 
-def _lists(bounds: Ints, values: Ints | Mask) -> pa.Array:
+def _lists(bounds: Ints, values: Ints) -> pa.Array:
     return pa.ListArray.from_arrays(bounds.astype(np.int32), values)

@@ -1,13 +1,25 @@
 """Small pieces of compiled code that the recommender's kernels share."""
 
+import zlib
 from collections.abc import Callable
+from importlib.resources import files
 from typing import Any, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
 
+from footfall import compiled
+
 Step = TypeVar("Step", bound=Callable[..., Any])
 _BANDS = 128
+_SOURCES = ("steps", "traffic", "neighbours", "model", "ranking")
+_EDITION = zlib.crc32(b"".join(files(__package__).joinpath(f"{it}.py").read_bytes() for it in _SOURCES))
+
+
+def kernel(function: Step) -> Step:
+    """numba renews its cache only when a kernel's own file changes, and these take steps from other files."""
+    function.__qualname__ += f"_{_EDITION:x}"
+    return compiled.kernel(function)
 
 
 def step(function: Step) -> Step:

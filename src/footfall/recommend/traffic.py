@@ -7,6 +7,9 @@ import numpy as np
 
 from footfall.columns import Ints, Mask, order_by, run_starts
 
+# A page leads to another by a link in its menus or in its text, or only names it.
+IN_MENU, IN_TEXT, MENTION = range(3)
+
 
 class Timeline(NamedTuple):
     views: Ints  # the page of each
@@ -27,7 +30,7 @@ class Traffic:
     topics: Ints  # 0 where there is none
     link_bounds: Ints  # where each page's links start
     link_targets: Ints
-    link_in_text: Mask
+    link_kinds: Ints
 
     @property
     def page_count(self) -> int:
