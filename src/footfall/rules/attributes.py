@@ -18,8 +18,8 @@ from footfall.rules.selection import COUNT, Rule, candidates, rules_of
 
 # The levels of one family, the wider first.
 FAMILIES = (
-    *(("network",), ("device",), ("referrer",), ("time",), ("days", "weekday")),
-    *(("profile",), ("path", "folder"), ("topic_group", "topic"), ("error",)),
+    *(("network",), ("device",), ("referrer",), ("time",), ("days", "weekday"), ("error",)),
+    *(("profile",), ("path", "folder"), ("topic_group", "topic")),
 )
 _FAMILY = {name: place for place, family in enumerate(FAMILIES) for name in family}
 PUBLISHED = ("network", "time", "weekday", "path", "topic", "error")
@@ -76,6 +76,7 @@ class Attributes:
             (table + starts[:-1])[is_item],
             np.column_stack([totals(groups, it) for it in weights]),
             np.array([family[name] for name, _ in self.items], int),
+            family["topic"],
         )
 
     def rules(self, patterns: Patterns, rows: Rows, confidence: float) -> list[Rule]:

@@ -27,6 +27,7 @@ class Rows:
     items: Ints
     weights: Floats  # rows × measures. The first measure decides what is frequent.
     family: Ints  # of each item
+    last: int = -1  # a family that no other follows, so its patterns need not grow
 
 
 @dataclass(frozen=True)
@@ -112,14 +113,14 @@ def _grown(
     np.stack([np.arange(len(weights)), bounds[:-1], bounds[1:]], 1, stack[: len(weights)], casting="unsafe")
     work = (np.zeros((width, _MEASURES + 1)), *np.zeros((2, width), np.uint32))
     pending = np.zeros((longest * width + 1, 4), np.int64)
-    data = (items.view(np.uint32), weights, rows.family.astype(np.int32))
+    data = (items.view(np.uint32), weights, rows.family.astype(np.int32), rows.last)
     found = _grow(*data, float(least), longest, keys, numbers, trie, totals, stack, pending, *work)
     return trie[:found], totals[:found, :measures]
 
 
 @kernel
 def _grow(
-    items: Any, weights: Any, family: Any, least: float, longest: int, keys: Any, numbers: Any,
+    items: Any, weights: Any, family: Any, last: int, least: float, longest: int, keys: Any, numbers: Any,
     trie: Any, totals: Any, stack: Any, pending: Any, sums: Any, met: Any, slots: Any,
 ) -> int:  # fmt: skip
     """Returns how many patterns there are, or 0 if they outgrow the trie or take too long.
@@ -175,7 +176,7 @@ def _grow(
                 trie[count, 0], trie[count, 1], trie[count, 2] = pattern, item, size
                 for measure in range(_MEASURES):
                     totals[count, measure] = sums[item, measure]
-                if size < longest:
+                if size < longest and family[item] != last:
                     slots[item], pending[waiting, 0], pending[waiting, 1] = free, count, free
                     free += int(sums[item, 3])
                     pending[waiting, 2] = free

@@ -20,6 +20,7 @@ _PHRASES = {
     "topic": ("for pages about “{}”", "are for pages about “{}”"),
     "error": ("that fail", "fail"),
 }
+_PLACES = {"path": -1, "folder": -1, "error": 1}  # in the sentence
 _BEGINNINGS = {
     "search": "with a search",
     "social": "on social media",
@@ -36,7 +37,7 @@ def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]]) -> str:
         return _PHRASES[attribute][form].format(_BEGINNINGS[value] if attribute == "referrer" else value)
 
     given = " ".join(
-        phrase(it, 0) for it in sorted(rule.antecedent, key=lambda it: items[it][0] not in ("path", "folder"))
+        phrase(it, 0) for it in sorted(rule.antecedent, key=lambda it: _PLACES.get(items[it][0], 0))
     )
     return (
         f"Of the requests {given}, {percent(rule.confidence)} {phrase(rule.consequent, 1)}, "
