@@ -93,7 +93,7 @@ def cluster(scheduler: str) -> Iterator[Executor]:
         client: Any = distributed.Client(  # type: ignore[no-untyped-call]
             scheduler, timeout=_PATIENCE_SECONDS // 4, set_as_default=False
         )
-    except (OSError, ValueError):
+    except OSError:
         raise FootfallError(
             f"no Dask scheduler answers at {scheduler}. Give the address that `dask scheduler` prints, "
             "such as tcp://10.0.0.5:8786."

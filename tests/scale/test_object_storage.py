@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections import Counter
 
 import pytest
 from helpers import column, line, paths
@@ -106,17 +107,15 @@ def test_a_listing_of_several_pages_and_a_pattern(bucket, storage, server, monke
 
 def test_a_failed_request_is_tried_again(bucket, storage, server):
     storage.pipe(f"{bucket}/access.log", line("/a").encode())
-    failed = set()
+    asked = Counter()
 
-    def fail_once_for_each_method(request):
-        if request["REQUEST_METHOD"] not in failed:
-            failed.add(request["REQUEST_METHOD"])
-            return "503 Service Unavailable"
-        return None
+    def fail_at_first_for_each_method(request):
+        asked.update([method := request["REQUEST_METHOD"]])
+        return "503 Service Unavailable" if asked[method] <= (3 if method == "PUT" else 1) else None
 
-    server.interfere = fail_once_for_each_method
+    server.interfere = fail_at_first_for_each_method
     assert paths(footfall.ingest(f"{bucket}/access.log", store=f"{bucket}/store")) == ["/a"]
-    assert failed >= {"GET", "PUT"}
+    assert asked.keys() >= {"GET", "PUT"}
 
 
 def test_a_killed_run_leaves_a_whole_store_and_the_next_one_starts_at_once(bucket, storage, server, write):

@@ -6,14 +6,14 @@ the same log renamed or compressed), or one begins with the lines that the other
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from footfall.columns import Ints, Mask, arrays, compacted, fingerprints, numbers, run_starts
+from footfall.columns import Ints, Mask, arrays, compacted, filtered, fingerprints, numbers, run_starts
 from footfall.job import Job
 from footfall.logs.removal import PIECE_BYTES, remove_rejects, remove_requests
 from footfall.store.data import Data
@@ -139,13 +139,13 @@ def _suspects(
     return suspects
 
 
-def _sharing(prints: Ints, logs: Ints) -> Iterator[frozenset[int]]:
+def _sharing(prints: Ints, logs: Ints) -> set[frozenset[int]]:
     """Each set of logs that have some request in common."""
     order = np.lexsort((logs, prints))
     order = order[run_starts(prints[order], logs[order])]
     bounds = np.append(np.flatnonzero(run_starts(prints[order])), len(order))
     several = np.flatnonzero(np.diff(bounds) > 1)
-    return iter({frozenset(logs[order[bounds[it] : bounds[it + 1]]].tolist()) for it in several})
+    return {frozenset(logs[order[bounds[it] : bounds[it + 1]]].tolist()) for it in several}
 
 
 def _rows(
@@ -154,21 +154,29 @@ def _rows(
     """Each log's requests within its period, or only those at the given moments."""
     if not periods:
         return {}
-    limits = np.zeros((max(periods) + 2, 2), np.int64) + np.array([1, 0])
+    limits = np.tile([1, 0], (max(periods) + 2, 1))  # an empty period for any other log
     limits[list(periods)] = list(periods.values())
     wanted = limits[list(periods)] if moments is None else np.column_stack([moments, moments])
     pieces = [
         it for it in store.pieces if ((wanted[:, 0] <= it.latest) & (wanted[:, 1] >= it.earliest)).any()
     ]
-    found = defaultdict(list)
+    found: dict[int, tuple[list[Ints], ...]] = defaultdict(lambda: ([], [], []))
     for of_piece in job.spread(partial(_prints, store.data, limits, moments), pieces, PIECE_BYTES):
-        for log, part in of_piece.items():
-            found[log].append(part)
-    rows = {}
-    for log in list(found):
-        whole = np.concatenate(found.pop(log), axis=1)
-        rows[log] = _Rows(*whole[:, np.argsort(whole[0], kind="stable")])
-    return rows
+        for log, stacked in of_piece.items():
+            for parts, part in zip(found[log], stacked, strict=True):
+                parts.append(part.copy())
+    return {log: _in_line_order(*it) for log, it in found.items()}
+
+
+def _in_line_order(*columns: list[Ints]) -> _Rows:
+    """Joins each column's parts, and empties the lists on the way so that no row is held twice."""
+    order = np.argsort(np.concatenate(columns[0]), kind="stable")
+    whole = []
+    for parts in columns:
+        joined = np.concatenate(parts)
+        parts.clear()
+        whole.append(joined[order])
+    return _Rows(*whole)
 
 
 def _prints(data: Data, limits: Ints, moments: Ints | None, piece: Piece) -> dict[int, Ints]:
@@ -176,7 +184,7 @@ def _prints(data: Data, limits: Ints, moments: Ints | None, piece: Piece) -> dic
     table = data.read(piece.file, ["log", "line", *_COMPARED])
     times, (first, last) = numbers(table["time"]), limits.take(numbers(table["log"]), axis=0, mode="clip").T
     is_wanted = (times >= first) & (times <= last) & (moments is None or np.isin(times, moments))
-    found = arrays(compacted(table.filter(is_wanted)))
+    found = arrays(compacted(filtered(table, is_wanted)))
     logs, prints = numbers(found["log"]), fingerprints(*(found[it] for it in _COMPARED))
     order = np.argsort(logs, kind="stable")
     starts = np.flatnonzero(run_starts(logs[order]))
@@ -190,9 +198,9 @@ def _is_among(keys: Ints, table: pa.Table) -> Mask:
 
 def _shared_count(one: Ints, other: Ints) -> int:
     """How many requests both have, counting repeats."""
-    count, shares = 0, 1 + (len(one) >> 21)  # so that two long logs are never sorted whole
+    count, shares = 0, 16 if len(one) > 1 << 20 else 1  # so that two long logs are never sorted whole
     for share in range(shares):
-        here, there = (np.sort(it[it % shares == share]) for it in (one, other))
+        here, there = (np.sort(it[it.astype(np.uint8) & (shares - 1) == share]) for it in (one, other))
         repeats = np.arange(len(here)) - here.searchsorted(here)
         count += int((repeats < there.searchsorted(here, "right") - there.searchsorted(here)).sum())
     return count
@@ -202,12 +210,10 @@ def _lies_within(log: Log, own: _Rows, other: _Rows, shared: int) -> bool:
     if shared == log.request_count:
         return True
     # A last line that was still being written may differ from its finished self in all but its time.
-    return bool(
-        log.unfinished
-        and 0 < shared == log.request_count - 1 == len(own.prints) - 1
-        and own.prints[-1] not in other.prints
-        and own.times[-1] in other.times[~np.isin(other.prints, own.prints)]
-    )
+    if not (log.unfinished and 0 < shared == log.request_count - 1 == len(own.prints) - 1):
+        return False
+    owns, others = (it.prints[it.times == own.times[-1]] for it in (own, other))
+    return owns[-1] not in others and not np.isin(others, owns).all()
 
 
 def _joint(olds: _Rows, news: _Rows, shared: int) -> Ints:

@@ -13,7 +13,7 @@ from footfall.store.manifest import Log
 from footfall.store.pieces import Piece, during, line_keys, write_piece
 from footfall.store.writer import Store
 
-PIECE_BYTES = 200 << 20  # what working on one takes
+PIECE_BYTES = 300 << 20  # what working on one takes
 
 
 def pieces_of(logs: Sequence[Log], store: Store) -> list[Piece]:

@@ -136,7 +136,8 @@ class Settings:
         MEMORY_LIMIT, "machine", values.size, "SIZE",
         "the memory to keep within, such as 4GiB (default: 2GiB)")
     scheduler: str | None = _setting(
-        None, "machine", values.text, "ADDRESS", "a Dask scheduler to run on, such as tcp://10.0.0.5:8786")
+        None, "machine", values.endpoint, "ADDRESS",
+        "a Dask scheduler to run on, such as tcp://10.0.0.5:8786")
     # fmt: on
 
     @classmethod

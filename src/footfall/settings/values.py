@@ -107,6 +107,13 @@ def network(value: Any) -> str:
         raise ValueError("give an address or a range, such as 192.0.2.0/24") from None
 
 
+def endpoint(value: Any) -> str:
+    found = re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):(\d+)", text(value))
+    if not found or int(found[4]) > 65535:
+        raise ValueError("give a host and a port, such as tcp://10.0.0.5:8786")
+    return str(value)
+
+
 def host(value: Any) -> str:
     return re.sub(r"^\w+://|(:\d+)?/*$", "", text(value).strip().lower())
 

@@ -11,6 +11,7 @@ from footfall.terminal import printable
 
 Location: TypeAlias = Path | str  # a folder, or an address such as s3://bucket/prefix
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+_RETRIES = {"mode": "standard", "total_max_attempts": 6}
 
 
 def locate(place: str | os.PathLike[str]) -> Location:
@@ -40,7 +41,7 @@ def object_storage() -> Iterator[Any]:
             's3:// needs the extra "s3". In footfall\'s checkout, run: pip install ".[s3]"'
         ) from None
     try:
-        yield s3fs.S3FileSystem(use_listings_cache=False)
+        yield s3fs.S3FileSystem(use_listings_cache=False, config_kwargs={"retries": _RETRIES})
     except BotoCoreError as error:
         raise OSError(f"{error}. Check the AWS credentials, and AWS_ENDPOINT_URL if you set it") from None
 

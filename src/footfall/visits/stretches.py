@@ -116,7 +116,7 @@ def _regrouped(pieces: Sequence[Piece], windows: Sequence[Window], data: Data, j
     narrow = [it for it, span in zip(pieces, spans, strict=True) if span <= 2]
     tasks = np.cumsum([it.rows for it in wide]) // MOST
     batches = ([it for _, it in some] for _, some in groupby(zip(tasks, wide, strict=True), lambda it: it[0]))
-    divided = job.spread(partial(_divide, data, cuts), batches, 2 * PIECE_BYTES)
+    divided = job.spread(partial(_divide, data, cuts), batches, PIECE_BYTES)
     return narrow + [it for some in divided for it in some]
 
 
