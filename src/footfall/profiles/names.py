@@ -31,7 +31,9 @@ def name_profiles(outline: Outline, is_hub: Mask, titles: Mapping[int, str]) -> 
         nodes, needed = parts[profile]
         # Profiles that start from the same part are told apart by their next, or else by an address.
         alike = sum(other[:needed] == nodes[:needed] for other, _ in parts) > 1
-        name = _name(outline, [words(it) for it in nodes[: needed + alike]], profile)
+        used = nodes[: needed + alike]
+        degrees = outline.vectors[profile] @ outline.above[:, used]
+        name = _name(outline, [words(used[it]) for it in np.argsort(-degrees, kind="stable")], profile)
         place = outline.address(nodes[0]) if nodes else "other"
         names[profile] = next(
             it for it in (name, f"{name} ({place})", f"{name} ({profile})") if it not in names
@@ -105,7 +107,10 @@ def _words(outline: Outline, titles: Mapping[int, str], node: int) -> str:
         return ""
     is_page = len(pages) == 1 and outline.tree.node[pages[0]] == node
     title = printable(titles.get(int(pages[0]), "")) if is_page else ""
-    if 0 < len(title) <= _LONGEST_PART:
+    is_front = bool(
+        steps and _EMPTY_WORD.fullmatch(_FILE_TYPE.sub("", steps[-1]))
+    )  # it stands for its folder
+    if 0 < len(title) <= _LONGEST_PART and not is_front:
         return title
     for step in reversed(steps):
         step = step.lstrip("?&").rpartition("=")[2].replace("%2F", " ")

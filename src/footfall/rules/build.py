@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import log
 from typing import Any
 
 import numpy as np
@@ -105,7 +104,7 @@ def _ranked(search: Search, settings: Settings) -> list[tuple[Rule, int | None]]
     confidence = settings.min_confidence if settings.min_confidence is not None else 0.2 if is_pruned else 0.5
     rules = sorted(
         search.items.rules(search.patterns, search.rows, confidence),
-        key=lambda it: (-it.count * log(it.confidence / it.base_rate), it.antecedent, it.consequent),
+        key=lambda it: (-it.saving, it.antecedent, it.consequent),
     )
     if not is_pruned or search.items.kind == "sequence":
         return [(it, None) for it in rules]

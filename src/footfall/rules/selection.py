@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from math import copysign, log
 
 import numpy as np
 from scipy.special import betainc, gammaln
@@ -26,6 +27,14 @@ class Rule:
     confidence: float
     base_rate: float
     p_value: float
+
+    @property
+    def saving(self) -> float:
+        """The nats saved over the base rate, on the rows with the antecedent. Negative for a lift under 1."""
+        missed = (1 - self.confidence) / self.confidence
+        hits = log(self.confidence / self.base_rate)
+        misses = missed * log((1 - self.confidence) / max(1 - self.base_rate, 1e-12)) if missed else 0
+        return copysign(self.count * (hits + misses), hits)
 
 
 @dataclass(frozen=True)
