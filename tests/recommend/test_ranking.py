@@ -2,6 +2,7 @@ import io
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -82,11 +83,12 @@ def test_the_way_to_a_page_decides_what_follows_it(mine):
 
 
 def test_the_weights_are_learned(mine):
-    """The rough blend trusts all earlier moves, but here only the latest hold."""
-    visits = [["/start", f"/day-{n // 150}"] for n in range(1500)]
-    weights = np.array(facts(mine(visit_lines(visits)))["weights"])
-    assert np.count_nonzero(weights) > 20
-    assert np.count_nonzero(facts(mine(visit_lines(visits[:20])))["weights"]) == 1
+    """Held-out visits show that people here read on to the next chapter, whatever came next before."""
+    chapters = [f"/chapter-{it:03}" for it in range(400)]
+    earlier = [[it] for it in chapters] * 2 + [[it, "/help"] for it in chapters]
+    assert urls(mine(visit_lines(earlier)), ["/chapter-350"])[0] == "/help"
+    later = list(pairwise(chapters[:320]))
+    assert urls(mine(visit_lines(earlier + later)), ["/chapter-350"])[0] == "/chapter-351"
 
 
 def test_each_mine_measures_itself_on_the_latest_visits(demo):

@@ -47,6 +47,13 @@ def test_it_answers_as_python_does_and_as_it_describes(client, recommender):
     )
 
 
+def test_questions_that_come_together_get_their_own_answers(client, recommender):
+    asked = [([it.url], 1 + n % 40) for n, it in enumerate(recommender.public_pages()[:120])]
+    with ThreadPoolExecutor(16) as pool:
+        found = list(pool.map(lambda it: hrefs(client.get(API, params={"page": it[0], "top": it[1]})), asked))
+    assert found == [[page.href for page in recommender.recommend(*it).pages] for it in asked]
+
+
 def test_the_cookie_stands_in_for_the_pages(client):
     kept = client.get(API, headers={"cookie": f"other=1; footfall={'|'.join(LIBRARY)}; more=2"})
     assert hrefs(kept) == hrefs(client.get(API, params={"page": LIBRARY})) != hrefs(client.get(API))
@@ -86,7 +93,7 @@ def test_a_bad_query_is_refused(client, query, status, word):
 
 
 @pytest.mark.parametrize(
-    ("value", "status"), [("/a|" * 700, 431), ("junk", 400), ("/a||/b", 400), ("/%zz", 400), ("/%0a", 400), ("/<é", 400)],
+    ("value", "status"), [("/a|" * 700, 431), ("/a|" * 20_000, 431), ("junk", 400), ("/a||/b", 400), ("/%zz", 400), ("/%0a", 400), ("/<é", 400)],
     ids=lambda it: str(it)[:12],
 )  # fmt: skip
 def test_a_bad_cookie_is_refused_and_deleted(client, value, status):
@@ -95,7 +102,7 @@ def test_a_bad_cookie_is_refused_and_deleted(client, value, status):
 
 
 def test_bodies_are_refused(client):
-    assert client.request("GET", API, content=b"x" * 100).status_code == 413
+    assert client.request("GET", API, content=b"x" * 5_000_000).status_code == 413
     assert client.post(API, json=LIBRARY).status_code == 405
 
 

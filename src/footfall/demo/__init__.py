@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+from footfall.demo.life import enliven
 from footfall.demo.log import make_log
 from footfall.demo.site import make_site, write_site
 from footfall.demo.visits import make_visits
@@ -24,7 +25,7 @@ def write_demo(folder: Path, sessions: int) -> list[Path]:
     (folder / _MARK).touch()
     site = make_site(sections=12)
     write_site(site, folder / "site")
-    log = make_log(site, make_visits(site, sessions, profiles=8))
+    log = enliven(make_log(site, make_visits(site, sessions, profiles=8)))
     rotated, current = folder / "logs" / "access.log.1.gz", folder / "logs" / "access.log"
     half = len(log.lines) // 2
     with gzip.open(rotated, "wb", compresslevel=1) as file:

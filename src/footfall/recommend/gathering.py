@@ -19,6 +19,7 @@ from footfall.visits.sample import STAND_IN, People
 
 _MOST_VIEWS = 400_000
 _MOST_PAGES = 30_000  # of those that were viewed, and again of the site's others
+_MOST_SOURCES = 16  # of a page's links in one batch of pages, or menus would make millions
 _BAD_OUTCOMES = ["missing", "failed", "refused", "forbidden", "elsewhere", "error page", "alike"]
 _SITE = {"url": pa.string(), "title": pa.string(), "topic_id": pa.int32(), "noindex": pa.bool_()}
 _Links: TypeAlias = tuple[Ints, Ints, Ints]  # sources, targets and kinds
@@ -99,8 +100,12 @@ def _links(store: Store, urls: pa.Array) -> Iterator[_Links]:
             spread(it, pc.index_in(it.dictionary, urls).fill_null(-1).to_numpy(), -1)
             for it in (encode(table["url"]), encode(table["target"]))
         )
-        known = (source >= 0) & (target >= 0)
-        yield source[known], target[known], np.where(mask(table["in_text"])[known], np.int8(IN_TEXT), IN_MENU)
+        kinds = np.where(mask(table["in_text"]), np.int8(IN_TEXT), IN_MENU)
+        rows = np.flatnonzero((source >= 0) & (target >= 0))
+        key = 2 * target[rows] + kinds[rows]
+        rows, key = rows[order := order_by(key)], key[order]
+        rows = rows[np.arange(len(rows)) - key.searchsorted(key) < _MOST_SOURCES]
+        yield source[rows], target[rows], kinds[rows]
 
 
 def _mentions(store: Store, titles: list[str], people: People, own_page: Ints) -> Iterator[_Links]:

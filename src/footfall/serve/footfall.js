@@ -35,7 +35,7 @@
     return { path, query: [...url.searchParams].map(String) };
   }
 
-  const isHome = (href) => !parts(href).path && !parts(href).query.length;
+  const isHome = (href) => !parts(href).path && parts(href).query.every((it) => /^(utm_\w+|\w+clid),/.test(it));
 
   // The place of the page that an address leads to: the same path, and as much of its query as can be.
   function finder(hrefs) {

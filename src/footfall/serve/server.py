@@ -41,22 +41,27 @@ class _Joining:
 
 
 class _Protocol(HttpToolsProtocol):
-    _unfinished = 0
+    """By itself, uvicorn's fast parser would hold a request's headers however long they grow."""
+
+    _head: int | None = None  # its length so far, while one is being read
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(_Joining(transport, self.loop))  # type: ignore[arg-type]
 
-    def data_received(self, data: bytes) -> None:
-        """uvicorn's fast parser would hold a request's headers however long they grow."""
-        self._unfinished += len(data)
-        if self._unfinished > _LONGEST_HEAD:
-            self.send_400_response(f"The request is over {_LONGEST_HEAD:,} bytes.")
-        else:
-            super().data_received(data)
+    def on_message_begin(self) -> None:
+        self._head = 0
+        super().on_message_begin()
 
-    def on_message_complete(self) -> None:
-        self._unfinished = 0
-        super().on_message_complete()
+    def on_headers_complete(self) -> None:
+        self._head = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head is not None:
+            self._head += len(data)
+            if self._head > _LONGEST_HEAD:
+                self.send_400_response(f"The request's headers are over {_LONGEST_HEAD:,} bytes.")
 
 
 def run(app: ASGIApp, host: str, port: int, announce: Callable[[str], None]) -> None:
