@@ -71,7 +71,7 @@ def _advice(reading: Reading, first: Reject) -> str:
         return "JSON logs need one object on each line. For an array, try: jq -c '.[]' FILE"
     for _, names in header_rows(first.text):
         return f"Its header has no column for the {' or the '.join(missing(meanings(names)))}."
-    if reading.log.options["log_format"]:
+    if "log_format" in reading.log.options:
         return "It does not fit --log-format. Check that, or leave it out to have the format detected."
     option = "--time-format" if first.reason.startswith("its time") else "--log-format"
     return f"It was rejected because {first.reason}. If it is an access log, describe it with {option}."

@@ -85,7 +85,7 @@ class Parser:
             if not left.any():
                 break
             rows, some = _pick(lines, left)
-            if len(rows) > _SAMPLE_LINES and self.formats[1:] and not format.cut(_sample(some))[1].any():
+            if len(rows) > _SAMPLE_LINES and self.formats[1:] and not self._apply(format, _sample(some)):
                 continue
             if found := self._apply(format, some):
                 table = found.table.add_column(0, "line", pa.array(numbers[rows]))

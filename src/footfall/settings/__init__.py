@@ -155,8 +155,9 @@ class Settings:
         return settings
 
     def of(self, *stages: str) -> dict[str, Any]:
-        """The values that the given stages depend on."""
-        return {name: getattr(self, name) for name, it in DECLARATIONS.items() if it.stage in stages}
+        """The values that the given stages depend on, less those that are not set."""
+        names = (name for name, it in DECLARATIONS.items() if it.stage in stages)
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def to_remember(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name, it in DECLARATIONS.items() if it.remembered}

@@ -96,7 +96,10 @@ class Manifest:
             ) from None
 
     def to_json(self, run: str = "") -> bytes:
-        return json.dumps({"format_version": FORMAT_VERSION, "run": run, **vars(self)}, default=vars).encode()
+        usual = vars(Log("", -1))  # left out, since there can be very many logs
+        logs = [{name: it for name, it in vars(log).items() if it != usual[name]} for log in self.logs]
+        content = {"format_version": FORMAT_VERSION, "run": run, **vars(self), "logs": logs}
+        return json.dumps(content, default=vars, separators=(",", ":")).encode()
 
     def tables(self) -> dict[str, list[str]]:
         """The Parquet files of each stored table."""

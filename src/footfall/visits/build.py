@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from footfall.columns import Ints, numbers
+from footfall.errors import FootfallError
 from footfall.job import RESIDENT_BYTES, Job
 from footfall.store.data import Data
 from footfall.store.manifest import Stage, Stretch
@@ -50,6 +51,7 @@ def update_visits(store: Store, job: Job) -> bool:
     if kept and with_hosts != notes.has_several_hosts(manifest.stretches):  # every page is renamed
         kept, (drafts, each) = [], _judged([], store, job)
 
+    # Naming and finishing run side by side, so each has half of the memory.
     named = job.spread(
         partial(name_pages, store.data, settings, with_hosts),
         _taught(kept, drafts, store.data, job),
@@ -132,6 +134,8 @@ def _numbered(
         edges = data.read(draft.files["edges"])
         seam = stitch(going, edges, session_id, draft.stretch.end, job.settings.session_gap * 1e6)
         going, session_id = seam.open, session_id + draft.session_count - len(seam.continuing)
+        if session_id >= 1 << 31:
+            raise FootfallError("a store holds at most 2.1 billion sessions. Select fewer, with --since.")
         yield Numbered(draft, names.file, urls.get(names.prints), first_url_id, seam)
 
 
