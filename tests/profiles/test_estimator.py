@@ -126,3 +126,21 @@ def test_identical_objects_make_one_cluster(membership):
 def test_a_fuzzifier_near_one_does_not_overflow():
     fitted = FuzzyCMedoids(3, m=1.001, random_state=0).fit(POINTS * 1e-6)
     np.testing.assert_allclose(fitted.memberships_.max(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("n_clusters", 0),
+        ("m", 1),
+        ("m", np.nan),
+        ("trim", 1),
+        ("membership", 5),
+        ("init", "best"),
+        ("candidates", 0),
+        ("metric", "odd"),
+    ],
+)
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(ValueError, match=rf"\b{name}\b"):
+        FuzzyCMedoids(2).set_params(**{name: value}).fit(np.eye(4))

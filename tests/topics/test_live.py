@@ -131,6 +131,18 @@ def test_the_rate_and_retry_after_are_obeyed(serve, mine):
     assert "a pause of 3600 seconds" in result.warnings[0]
 
 
+@pytest.mark.parametrize("status", [200, 203])
+def test_robots_txt_is_obeyed_whatever_its_address_and_type(status, serve, mine):
+    rules = status, {"Content-Type": "binary/octet-stream"}, b"User-agent: *\nDisallow: /b\n"
+    site = serve({"/robots.txt": (301, {"Location": "/rules"}, b""), "/rules": rules, "/a": page("First")})
+    assert outcomes(mine(visit_lines([["/a", "/b"]]), site=site.address)) == {"/a": "read", "/b": "forbidden"}
+
+
+def test_an_empty_robots_txt_forbids_nothing(serve, mine):
+    site = serve({"/robots.txt": (204, {}, b""), "/a": page("First")})
+    assert outcomes(mine(visit_lines([["/a"]]), site=site.address)) == {"/a": "read"}
+
+
 def test_a_failing_robots_txt_forbids_everything(serve, mine):
     site = serve({"/robots.txt": (500, {}, b""), "/a": page("First")})
     assert outcomes(mine(visit_lines([["/a"]]), site=site.address)) == {"/a": "not tried"}

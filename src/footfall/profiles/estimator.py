@@ -4,15 +4,14 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, check_non_negative, validate_data
+from sklearn.utils import check_array, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 from threadpoolctl import threadpool_limits
 
 from footfall.columns import Floats, Ints, totals
@@ -31,6 +30,17 @@ class _OnDemand:
 
     def __len__(self) -> int:
         return self.size
+
+
+def _weights(given: Any, count: int) -> Floats:
+    given = 1 if given is None else given
+    weights = np.full(count, given) if isinstance(given, Real) else given
+    weights = check_array(
+        weights, dtype=np.float64, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (count,) or not weights.any():
+        raise ValueError(f"sample_weight must have {count} weights, and not all of them zero")
+    return np.asarray(weights)
 
 
 class FuzzyCMedoids(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -72,20 +82,6 @@ class FuzzyCMedoids(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     n_iter_ : the iterations of the best start.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [Interval(Integral, 1, None, closed="left")],
-        "m": [Interval(Real, 1, None, closed="neither")],
-        "trim": [Interval(Real, 0, 1, closed="left")],
-        "membership": [StrOptions(set(MEMBERSHIPS)), Interval(Integral, 6, 9, closed="both")],
-        "metric": [str, callable],
-        "beta": [Interval(Real, 0, None, closed="neither")],
-        "init": [StrOptions({"greedy", "random"}), "array-like"],
-        "n_init": [Interval(Integral, 1, None, closed="left")],
-        "candidates": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         n_clusters: int = 8,
@@ -115,13 +111,9 @@ class FuzzyCMedoids(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the medoids. An object of weight 2 counts as two of weight 1."""
-        self._validate_params()
+        self._check_parameters()
         X = self._checked(X, reset=True)
-        given = _check_sample_weight(
-            sample_weight, np.empty((len(X), 0)), dtype=np.float64, ensure_non_negative=True
-        )
-        if not given.any():
-            raise ValueError("sample_weight must have at least one weight that is not zero")
+        given = _weights(sample_weight, len(X))
         if len(X) < self.n_clusters:
             raise ValueError(f"n_samples={len(X)} should be >= n_clusters={self.n_clusters}")
         present = np.flatnonzero(given)
@@ -168,6 +160,23 @@ class FuzzyCMedoids(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
+
+    def _check_parameters(self) -> None:
+        for name in ("n_clusters", "n_init", "max_iter"):
+            check_scalar(getattr(self, name), name, Integral, min_val=1)
+        check_scalar(self.m, "m", Real, min_val=1, max_val=np.inf, include_boundaries="neither")
+        check_scalar(self.beta, "beta", Real, min_val=0, max_val=np.inf, include_boundaries="neither")
+        check_scalar(self.trim, "trim", Real, min_val=0, max_val=1, include_boundaries="left")
+        if np.isnan([self.m, self.beta, self.trim]).any():
+            raise ValueError("m, beta and trim must not be NaN")
+        if self.candidates not in ("auto", None):
+            check_scalar(self.candidates, "candidates", Integral, min_val=1)
+        if self.membership not in (*MEMBERSHIPS, *_EQUATIONS):
+            raise ValueError(
+                f"membership must be one of {', '.join(MEMBERSHIPS)}, or an equation from 6 to 9"
+            )
+        if isinstance(self.init, str) and self.init not in ("greedy", "random"):
+            raise ValueError('init must be "greedy", "random" or the indices of the first medoids')
 
     def _model(self) -> MembershipModel:
         return MembershipModel(_EQUATIONS.get(self.membership, self.membership), self.m, self.beta)

@@ -58,14 +58,14 @@ class Site:
 
     def __enter__(self) -> Self:
         try:
-            status, _, body = self._get(self._origin.join("/robots.txt"), {})
+            status, _, body = self._get(self._origin.join("/robots.txt"), {}, of_any_type=True)
         except (httpx.HTTPError, TimeoutError, zlib.error) as error:
             self._client.close()
             raise FootfallError(
                 f"cannot reach {self._origin.netloc.decode()}: {error}. Check --site."
             ) from None
-        if status == 200:
-            self._rules = Protego.parse((body or b"").decode("utf-8-sig", "replace"))
+        if body is not None:
+            self._rules = Protego.parse(body.decode("utf-8-sig", "replace"))
             self._pause = max(self._pause, self._rules.crawl_delay(_AGENT) or 0)
         elif not 400 <= status < 500 or status == 429:  # RFC 9309: then everything is forbidden
             self.stopped = self.stopped or f"its robots.txt gave status {status}"
@@ -128,7 +128,9 @@ class Site:
             return "unsafe"
         return None if self._rules.can_fetch(str(url), _AGENT) else "forbidden"
 
-    def _get(self, url: httpx.URL, headers: dict[str, str]) -> tuple[int, httpx.Response, bytes | None]:
+    def _get(
+        self, url: httpx.URL, headers: dict[str, str], of_any_type: bool = False
+    ) -> tuple[int, httpx.Response, bytes | None]:
         """Follows the redirects that are allowed, and tries again when the site says when."""
         for _ in range(_REDIRECTS + 1):
             time.sleep(max(0, self._next - time.monotonic()))
@@ -136,7 +138,7 @@ class Site:
             self._client.cookies.clear()
             with self._client.stream("GET", url, headers=headers) as response:
                 status, body = response.status_code, None
-                if status == 200 and (_kind(response) or url.path == "/robots.txt"):
+                if response.is_success and (of_any_type or _kind(response)):
                     body = _body(response)
             if status == 429 or (status == 503 and "retry-after" in response.headers):
                 if (pause := _retry_after(response)) > _LONGEST_PAUSE:
