@@ -17,7 +17,7 @@ from footfall.recommend.learning import scores
 from footfall.recommend.mentions import mentions
 from footfall.recommend.pages import href_of, titles_of
 from footfall.recommend.recommender import Recommender
-from footfall.recommend.steps import best_of
+from footfall.recommend.steps import BANDS, best_of
 from footfall.store.manifest import Manifest
 
 LIBRARY = ["/library/", "/library/loans/overview.html"]
@@ -126,7 +126,7 @@ def test_the_thread_count_changes_nothing(demo_logs):
 
 @given(st.lists(st.floats(0, 4, width=32), max_size=60), st.integers(1, 20))
 def test_the_best_are_those_of_a_plain_sort(values, most):
-    best = np.zeros(len(values) + 128, np.int32)
+    best = np.zeros(len(values) + BANDS, np.int32)
     size = best_of(np.array(values, np.float32), len(values), best, most)
     assert (
         list(best[:size]) == sorted((n for n, it in enumerate(values) if it), key=lambda n: -values[n])[:most]
@@ -177,6 +177,7 @@ def test_suggestions_stay_on_one_host(mine):
     ("url", "served", "href"),
     [
         ("/a", "/a/", "/a/"),
+        ("/100%/a%2Fb", None, "/100%25/a%2Fb"),
         ("/a", "/a/index.html", "/a/index.html"),
         ("/a", "/a;jsessionid=7", "/a"),
         ("/evil.example", "//evil.example", "/evil.example"),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import TypeAlias
 
+import numba
 import numpy as np
 
 from footfall.errors import FootfallError
@@ -50,8 +51,8 @@ class Engine:
         model = fit(saved.traffic, saved.offered)
         self._arguments, self._lock = (model, work_for(model), saved.weights), threading.Lock()
         # Called as it is, a kernel would find the types of these few dozen arrays anew each time.
-        choose(*self._arguments, np.zeros(0, np.int32), np.zeros((0, 3), np.int32))
-        self._choose = choose.get_overload(choose.signatures[0])  # type: ignore[attr-defined]
+        example = *self._arguments, np.zeros(0, np.int32), np.zeros((0, 3), np.int32)
+        self._choose = choose.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
 
     def host_for(self, host: str | None) -> str:
         """The host that the pages' names start with. It is empty if the store has only one."""

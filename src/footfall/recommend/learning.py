@@ -63,10 +63,8 @@ def learn(traffic: Traffic, offered: Callable[[int], Mask], job: Job) -> tuple[F
         start, stop = np.searchsorted(visits, period)
         some = slice(start, min(stop, start + 2 * _CLICKS))
         model, count = fit(traffic.before(period[0]), offered(period[0])), len(clicks[some])
-        logs, situations = (
-            np.zeros((count, SHORTLIST, FEATURES), np.float32),
-            np.zeros((count, SITUATIONS), np.float32),
-        )
+        logs = np.zeros((count, SHORTLIST, FEATURES), np.float32)
+        situations = np.zeros((count, SITUATIONS), np.float32)
         found = _Period(logs, situations, *np.zeros((4, count), np.int32))
         asked = traffic.views, traffic.hosts.astype(np.int32), traffic.bounds[visits[some]], clicks[some]
         _predict(model, ranking.work_for(model), *asked, found)
@@ -87,11 +85,8 @@ def scores(ranks: Ints) -> dict[str, float]:
 def _train(periods: Sequence[_Period], prior: Floats) -> Floats:
     """Raise the likelihood of the pages that came next, by Adam."""
     weights, (mean, square) = prior.copy(), np.zeros((2, *prior.shape), np.float32)
-    now, chances, random = (
-        np.zeros(FEATURES, np.float32),
-        np.zeros(SHORTLIST, np.float32),
-        np.random.default_rng(0),
-    )
+    now, chances = np.zeros(FEATURES, np.float32), np.zeros(SHORTLIST, np.float32)
+    random = np.random.default_rng(0)
     known = [np.flatnonzero(it.answers >= 0) for it in periods]
     count = max(1, sum(map(len, known)))
     parts = -(-count // _BATCH)

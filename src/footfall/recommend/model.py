@@ -8,7 +8,7 @@ from footfall.columns import Floats, Ints, Mask, totals
 from footfall.recommend.neighbours import NEXT, Neighbours, find_neighbours
 from footfall.recommend.traffic import Timeline, Traffic
 
-TRAITS = 5
+TRAITS, SOURCES = 5, 3  # how many a page has, and which is the number of pages that lead to it
 _SMOOTHING = 200  # views' worth of the whole site, in each profile
 FAVOURITES = 24
 
@@ -30,9 +30,8 @@ class Model(NamedTuple):
 def fit(traffic: Traffic, offered: Mask) -> Model:
     size, views, (timeline, is_new) = traffic.page_count, traffic.views, traffic.timeline()
     pages, count = views[is_new], int(traffic.profiles.max(initial=0)) + 1
-    counts = totals(pages * count + traffic.profiles[timeline.visit[is_new]], size=size * count).reshape(
-        size, count
-    )
+    cells = pages * count + traffic.profiles[timeline.visit[is_new]]
+    counts = totals(cells, size=size * count).reshape(size, count)
     popularity = _shares(counts.sum(axis=1))
     chances = (counts + _SMOOTHING * popularity[:, None]) / (counts.sum(axis=0) + _SMOOTHING)
     near = find_neighbours(traffic, timeline, is_new, popularity, offered)
@@ -41,10 +40,8 @@ def fit(traffic: Traffic, offered: Mask) -> Model:
     entries = totals(views[traffic.bounds[:-1]], size=size)
     clicks = counts.sum(axis=1) - entries
     leads = np.flatnonzero(near.signs[:, NEXT])
-    led_to, exposure = (
-        near.pages[leads],
-        np.diff(timeline.bounds)[np.searchsorted(near.starts, leads, "right") - 1],
-    )
+    led_to, sources = near.pages[leads], np.searchsorted(near.starts, leads, "right") - 1
+    exposure = np.diff(timeline.bounds)[sources]
     traits = [
         popularity,
         _shares(clicks),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from footfall.columns import Floats, Ints, Mask, order_by, totals
-from footfall.recommend.steps import best_of, kernel, slot_of, step
+from footfall.recommend.steps import BANDS, best_of, kernel, slot_of, step
 from footfall.recommend.traffic import MENTION, Timeline, Traffic
 
 NEXT = 0  # was opened straight after the page
@@ -60,7 +60,7 @@ def find_neighbours(
         np.zeros(room, np.float32),
         np.zeros((room, SIGNS), np.float32),
     )
-    work = *np.zeros((3, size + 129), np.int32), np.zeros(size + 1, np.float32)
+    work = *np.zeros((3, size + 1 + BANDS), np.int32), np.zeros(size + 1, np.float32)
     moves = np.zeros((2, size, _FOLLOWED), np.int32), np.zeros((2, size, _FOLLOWED), np.float32)
     _commonest_moves(timeline, is_new, work, *moves)
     groups = np.stack([traffic.folders, traffic.topics]).astype(np.int32)
@@ -143,14 +143,12 @@ def _by_other_pages(page: int, moves: Any, work: Any, signs: Any) -> None:
         for first in range(_FOLLOWED):
             via, share = pages[way, page, first], shares[way, page, first]
             for second in range(_FOLLOWED if share else 0):
-                if shares[1 - way, via, second] and pages[1 - way, via, second] != page:
-                    alike[slot_of(pages[1 - way, via, second], slots, met)] += (
-                        share * shares[1 - way, via, second]
-                    )
-                if way == 0 and shares[0, via, second]:
-                    signs[slot_of(pages[0, via, second], slots, met), ONWARD] += (
-                        share * shares[0, via, second]
-                    )
+                other, back = pages[1 - way, via, second], shares[1 - way, via, second]
+                if back and other != page:
+                    alike[slot_of(other, slots, met)] += share * back
+                other, onward = pages[0, via, second], shares[0, via, second]
+                if onward and way == 0:
+                    signs[slot_of(other, slots, met), ONWARD] += share * onward
     for slot in range(1, met[0] + 1):
         signs[slot, ALIKE] = alike[slot]
     for rank in range(best_of(alike, met[0] + 1, best, _FOLLOWED)):

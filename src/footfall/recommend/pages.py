@@ -36,7 +36,8 @@ def href_of(url: str, served: str | None) -> str:
     if served and served != path and served.startswith(stem):
         ending = served[len(stem) :]
         path = stem + ending if ending == "/" or re.fullmatch(INDEX, ending) else path
-    return quote("/" + path.lstrip("/"), _IN_PATH) + mark + quote(query, "=&%+/:,")
+    href = quote("/" + path.lstrip("/"), _IN_PATH) + mark + quote(query, "=&%+/:,")
+    return re.sub(r"%(?![\dA-F]{2})", "%25", href) if "%" in href else href
 
 
 def titles_of(urls: Sequence[str], read: Sequence[str | None]) -> list[str]:

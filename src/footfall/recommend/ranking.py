@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from footfall.columns import Floats, Ints
-from footfall.recommend.model import FAVOURITES, TRAITS, Model
+from footfall.recommend.model import FAVOURITES, SOURCES, TRAITS, Model
 from footfall.recommend.neighbours import NEXT, ROUGH, SIGNS, WIDEST
-from footfall.recommend.steps import best_of, slot_of, step
+from footfall.recommend.steps import BANDS, best_of, slot_of, step
 
 # The signs from the current page come first, then the same from the pages before it, and then these.
 PAST = SIGNS
@@ -22,13 +22,14 @@ SIMILAR_LATER = SAME_WAY + 2
 PROFILE = SAME_WAY + 3  # its chance under the likely profiles
 BLENDS = SAME_WAY + 4  # the rough blend is of the features before this
 COUNT, KNOWN, BLENDED, FIRST_TRAIT = range(BLENDS, BLENDS + 4)
-FEATURES = FIRST_TRAIT + TRAITS
+CROSSED = FIRST_TRAIT + TRAITS  # a move says more for a page that few others lead to
+FEATURES = CROSSED + 1
 SITUATIONS = 6
 SHORTLIST = 32
 
 _OF_PAST = 0.1
 BLEND = np.concatenate([ROUGH, _OF_PAST * ROUGH, [0.15, 0.3, 0.1, 0.2]]).astype(np.float32)
-_FLOORS = np.array([*[5e-3] * PROFILE, 1e-5, 1, 0.5, 1e-5, *[1e-7] * TRAITS], np.float32)
+_FLOORS = np.array([*[5e-3] * PROFILE, 1e-5, 1, 0.5, 1e-5, *[1e-7] * TRAITS, 1], np.float32)
 _RECENT = 6  # pages that count, though none that was seen is ever offered
 _FADING = 0.7 ** np.arange(_RECENT, dtype=np.float32)
 _PAST_NEIGHBOURS = 20
@@ -56,7 +57,9 @@ class Work(NamedTuple):
 
 def work_for(model: Model) -> Work:
     pages, profiles = model.chances.shape
-    whole: list[Any] = [np.zeros(it, np.int32) for it in (pages, pages, _ROOM, _ROOM + 128, SHORTLIST + 128)]
+    whole: list[Any] = [
+        np.zeros(it, np.int32) for it in (pages, pages, _ROOM, _ROOM + BANDS, SHORTLIST + BANDS)
+    ]
     shapes = _ROOM, (_ROOM, 3), profiles, *[(SHORTLIST, FEATURES)] * 2, SITUATIONS, FEATURES, SHORTLIST
     return Work(*whole, *[np.zeros(it, np.float32) for it in shapes])
 
@@ -199,6 +202,8 @@ def _complete(model: Any, work: Any, size: int, views: int, logs: Any) -> None:
             logs[rank, feature] = np.float32(bits[rank, feature]) * np.float32(0.693147 / 2**23) - np.float32(
                 88
             )
+    for rank in range(size):  # each is shifted to be about 0 for a usual page
+        logs[rank, CROSSED] = (logs[rank, NEXT] + 5.3) * (logs[rank, FIRST_TRAIT + SOURCES] + 7) / 3
 
 
 @step

@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 from footfall import compiled
 
 Step = TypeVar("Step", bound=Callable[..., Any])
-_BANDS = 128
+BANDS = 128
 _SOURCES = ("steps", "traffic", "neighbours", "model", "ranking")
 _EDITION = zlib.crc32(b"".join(files(__package__).joinpath(f"{it}.py").read_bytes() for it in _SOURCES))
 
@@ -23,7 +23,7 @@ def kernel(function: Step) -> Step:
 
 
 def step(function: Step) -> Step:
-    """A part of a kernel. Python cannot call it compiled, which halves the time to compile it."""
+    """A part of a kernel. It gets no wrapper for Python, and its sums may be taken in any fixed order."""
     return register_jitable(error_model="numpy", fastmath=True)(function)
 
 
@@ -31,16 +31,16 @@ def step(function: Step) -> Step:
 def best_of(values: Any, count: int, best: Any, most: int) -> int:
     """Put in `best` the places of the `most` largest positive values, in order. Returns how many.
 
-    `best` needs room for `count + 128` numbers. A counting sort on the floats' leading bits leaves
+    `best` needs room for `count + BANDS` numbers. A counting sort on the floats' leading bits leaves
     little for an insertion sort to do.
     """
-    bits, ends = values.view(np.int32), best[count : count + _BANDS]
-    for band in range(_BANDS):
+    bits, ends = values.view(np.int32), best[count : count + BANDS]
+    for band in range(BANDS):
         ends[band] = 0
     for at in range(count):
         ends[_band(bits[at])] += values[at] > 0
     size, last = 0, 0
-    while size < most and last < _BANDS:
+    while size < most and last < BANDS:
         ends[last], size, last = size, size + ends[last], last + 1
     for at in range(count):
         band = _band(bits[at])
@@ -58,7 +58,7 @@ def best_of(values: Any, count: int, best: Any, most: int) -> int:
 
 @step
 def _band(bits: int) -> int:
-    return min(max((0x3F800000 - bits) >> 20, 0), _BANDS - 1)
+    return min(max((0x3F800000 - bits) >> 20, 0), BANDS - 1)
 
 
 @step
