@@ -35,6 +35,13 @@ def test_each_wrapper_around_every_format(wrapping, ingest):
     assert found == rows(ingest(it + "\n" for it in texts), query)
 
 
+def test_caddys_error_line_is_no_second_request(ingest):
+    text = '{"level":"error","ts":1773136800.0,"logger":"http.log.%s","request":{"remote_ip":"198.51.100.7","uri":"/a"},"status":502}\n'
+    result = ingest([text % "error.log0", text % "access.log0"])
+    assert rows(result, "select line from requests") == [(2,)]
+    assert rows(result, "select reason from rejects") == [("it belongs to an error log",)]
+
+
 def test_kubernetes_pieces_are_joined(ingest):
     text = line().rstrip("\n")
     result = ingest(f"2026-03-10T10:01:39Z stdout P {text[:30]}\n2026-03-10T10:01:39Z stdout F {text[30:]}\n")
@@ -47,6 +54,8 @@ def test_kubernetes_pieces_are_joined(ingest):
     [
         (r'LogFormat "%h %l %u %t \"%r\" %>s %O \"%{Referer}i\" \"%{User-Agent}i\"" combined', line(agent="R/2 (x)"), {"agent": "R/2 (x)"}),
         ('%h %l %u %t "%r" %>s %b', line(), {"bytes": 512}),
+        ('%a %{c}a %t "%r" %>s %<s', '198.51.100.7 10.0.0.1 [10/Mar/2026:10:00:00 +0000] "GET /a HTTP/1.1" 200 302\n', {"peer": "198.51.100.7"}),
+        ('$remote_addr [$time_local] "$request" $status $uri', '198.51.100.7 [10/Mar/2026:10:00:00 +0000] "GET /a HTTP/1.1" 200 /index.php\n', {}),
         (r"%a\t%{%F %T}t\t%m\t%U%q\t%s", "198.51.100.7\t2026-03-10 10:00:00\tGET\t/a?b=1\t200\n", {"query": "b=1"}),
         ("%{sec}t.%{msec_frac}t %V %h %r %!200,304{Referer}i %s %{User-Agent}i", "1773136800.000 example.com 198.51.100.7 GET /a HTTP/1.1 - 200 R/2 (x y)\n", {"host": "example.com", "agent": "R/2 (x y)"}),
         ('%{X-Forwarded-For}i %h %t "%r" %s', '203.0.113.1, 198.51.100.7 10.0.0.1 [10/Mar/2026:10:00:00 +0000] "GET /a HTTP/1.1" 200\n', {"peer": "10.0.0.1"}),

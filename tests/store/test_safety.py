@@ -65,6 +65,18 @@ def test_a_full_disk_leaves_the_state_before(write, monkeypatch):
     assert sorted(Path("store/data").iterdir()) == files
 
 
+def test_a_manifest_that_a_reader_holds_for_a_moment_is_still_replaced(write, monkeypatch):
+    refusals, replace = [PermissionError()] * 2, Path.replace
+
+    def as_on_windows(new, old):
+        if refusals:
+            raise refusals.pop()
+        return replace(new, old)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    assert paths(footfall.ingest(write(line("/a")), store="store")) == ["/a"]
+
+
 def test_a_second_writer_is_told_and_readers_go_on(write):
     footfall.ingest(write(line("/a")), store="store")
     with writer.writing(Path("store")):

@@ -59,12 +59,13 @@ def to_requests(fields: Mapping[str, pa.DictionaryArray], shaped: Mask, dialect:
     time = fields.get("time", absent)
     times = read_times(time.dictionary, dialect.time_format, dialect.zone)
     micros = columns.spread(time, times.micros, UNREADABLE)
-    status = _numbers(stated := text("status"))
+    stated = text("status", lambda it: pc.if_else(pc.equal(it, "-1"), "0", it))  # HAProxy's, if aborted
+    status = _numbers(stated)
     code = status.fill_null(-1).to_numpy()
     is_status = ((code >= 100) & (code <= 999)) | (code == 0)
 
     method, target = _split_request(text("request"))
-    target = columns.coalesce(text("target"), target)
+    target = columns.coalesce(columns.coalesce(text("target"), target), text("served"))
     target = columns.coalesce(text("host_and_target", lambda it: columns.join("http://", it)), target)
     host, path, query = _split_target(target)
     client = columns.coalesce(text("client"), text("client_and_port", addresses.without_port))

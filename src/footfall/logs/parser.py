@@ -12,6 +12,7 @@ from footfall.columns import Ints, Mask
 from footfall.logs.fields import SCHEMA, Dialect, Requests, to_requests
 from footfall.logs.formats.base import Format
 from footfall.logs.formats.catalogue import WRAPPERS
+from footfall.logs.formats.objects import CADDY_ERROR
 from footfall.logs.formats.tables import TableFormat
 from footfall.logs.formats.wrappers import Wrapper
 from footfall.logs.times import MONTHS
@@ -25,7 +26,8 @@ _WRAPPER_DEPTH = 3
 _PASSES = 4  # a format too rare to show in one sample shows in the sample of what is left
 # The first pattern that a rejected line holds gives the reason.
 _REASONS = {
-    ERROR_LOG: r"^\d{4}/\d\d/\d\d [\d:]{8} \[[a-z]+\] |^\[(\w{3} \w{3} [ \d]\d|\d\d-\w{3}-\d{4}) [\d:]{8}",
+    ERROR_LOG: r"^\d{4}/\d\d/\d\d [\d:]{8} \[[a-z]+\] |^\[(\w{3} \w{3} [ \d]\d|\d\d-\w{3}-\d{4}) [\d:]{8}"
+    + f"|{CADDY_ERROR}",
     "its time or client cannot be read": rf'(?i)\[\d\d/({"|".join(MONTHS)})/\d{{4}}:.*\] ".*" \d{{3}}\b',
     "the month's name is not English": r'\[\d\d/[^/\d]+/\d{4}:[^\]]*\] ".*" \d{3}\b',
     "its status cannot be read": r'\[\d\d/\w{3}/\d{4}:.*\] ".*" \S+ ',

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,7 +27,7 @@ def on_disk(folder: Path) -> Iterator[Claim]:
     def commit(manifest: Manifest) -> None:
         _sync_folder(folder / DATA)
         location.write(folder / _NEXT, manifest.to_json())
-        (folder / _NEXT).replace(folder / MANIFEST)
+        _replace(folder / _NEXT, folder / MANIFEST)
         _sync_folder(folder)
 
     if not (folder / MANIFEST).exists():
@@ -88,6 +89,15 @@ def _busy(folder: Location) -> FootfallError:
     return FootfallError(
         f"another footfall is writing to the store {folder}. Try again when it has finished."
     )
+
+
+def _replace(new: Path, old: Path) -> None:
+    for _ in range(20):
+        with suppress(PermissionError):  # Windows, while a reader has the old file open
+            new.replace(old)
+            return
+        time.sleep(0.05)
+    new.replace(old)
 
 
 def _sync_folder(folder: Path) -> None:

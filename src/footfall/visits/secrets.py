@@ -38,7 +38,7 @@ _USER = r"(?i)(/(?:users?|u|profiles?|accounts?|members?)/|/~)[^/?]+"
 def masked_names(names: pa.Array, people: Floats) -> pa.Array:
     """A name fit for a report, or NULL where the name itself is.
 
-    Mail addresses always go. What looks like a token or a user's name goes unless several people opened the page.
+    Mail addresses always go. A likely token or user name goes unless several people opened the page.
     """
     token = f"{_PIECE}*({'|'.join(_TOKENS)}){_PIECE}*"
     masked = names

@@ -56,6 +56,9 @@ def meanings(names: Iterable[str]) -> dict[str, list[str]]:
     if hosts and not found.keys() & {"client", "client_and_port", "forwarded", "who"}:
         # The Common Log Format calls the client "host", and tables made from it follow.
         found["client"], found["host"] = hosts, [it for it in found["host"] if it not in hosts]
+    served = [it for it in found.get("target", []) if _plain(it) in ("uri", "documenturi")]
+    if served and "request" in found:  # nginx changes these when it redirects within itself
+        found["served"], found["target"] = served, [it for it in found["target"] if it not in served]
     return {field: held for field, held in found.items() if held}
 
 

@@ -68,6 +68,10 @@ def _from_apache(layout: str) -> tuple[str, str | None]:
         argument, letter = directive.groups()
         if letter == "i" and argument:
             return "${http_" + re.sub(r"\W", "_", argument.lower()) + "}"
+        if (argument, letter) == ("c", "a"):
+            return "${peer_addr}"
+        if letter == "s" and ">" not in directive[0]:
+            return "${original_status}"
         if letter != "t" or not argument:
             return _APACHE.get(letter, "${_}")
         pattern = re.sub("^(begin|end):?", "", argument)

@@ -16,6 +16,8 @@ from footfall.logs.expressions import evaluate
 from footfall.logs.formats.base import Fields, Format, gather, meaning, meanings, missing
 
 _LINES_FOR_KEYS = 200
+# Caddy's other messages about a request repeat all that its access line has.
+CADDY_ERROR = r'^\{[^{]{0,100}"logger": ?"http\.(log\.error|handlers)'
 # nginx without escape=json writes \xNN, which JSON forbids.
 _BARE_HEX = r"([^\\])\\x"
 
@@ -27,6 +29,8 @@ class JsonFormat(Format):
 
     def cut(self, lines: pa.Array) -> tuple[Fields, Mask]:
         shaped = columns.mask(pc.starts_with(lines, "{")) & columns.matches(lines, self.mark)
+        if shaped.any():
+            shaped &= ~columns.matches(lines, CADDY_ERROR)
         keys = self.keys or _keys_by_name(lines.filter(shaped))
         if not shaped.any() or missing(keys):
             return {}, np.zeros_like(shaped)
