@@ -1,4 +1,4 @@
-"""Turn web server logs into visitor profiles.
+"""Turn web server logs into profiles of visits, topics, rules and recommendations.
 
 Each public name loads its engine on first use, so importing footfall is instant.
 """

@@ -18,7 +18,7 @@ def test_the_demo_finds_its_planted_profiles(run):
     status, said, _ = run("demo")
     assert status == 0
     assert "Found 8 profiles" in said
-    assert Path(said.splitlines()[-1].removeprefix("Report: ")).is_file()
+    assert Path(said.partition("Report: ")[2].splitlines()[0]).is_file()
     assert Path("footfall-demo/site/library/loans/overview.html").is_file()
 
 
