@@ -67,11 +67,12 @@ def test_plain_browsing_has_nothing_to_fix(said):
 
 def test_a_broken_link_comes_with_the_page_that_has_it(said):
     report = said(
-        wandering() + crowd(6, ["/w/1", "/guide/index.html", ("/old?session=opensesame", 404), "/w/2"])
+        wandering() + crowd(6, ["/w/1", "/guide/index.html", ("/guide/old?session=opensesame", 404), "/w/2"])
     )
     [link] = report["fixes"]["broken"]
-    assert (link["name"], link["visitors"], link["sources"][0]["source"]) == ("/old", 6, "/guide")
-    assert report["findings"][0].claim == "Links to /old are broken."
+    assert (link["name"], link["visitors"], link["sources"][0]["source"]) == ("/guide/old", 6, "/guide")
+    assert report["fixes"]["failing"] == []
+    assert report["findings"][0].claim == "Links to /guide/old are broken."
 
 
 def test_a_broken_link_elsewhere_counts_though_no_visit_follows(said):

@@ -37,13 +37,16 @@ _NOT_PEOPLE = """
 _SECTIONS = """
     with failed as (
         select section(if($has_hosts, coalesce(host, ''), '') || path) as section, count(*) as count,
-            count(distinct visitor) as visitors, mode(status order by status) as status
+            count(distinct visitor) as visitors, count(distinct path) as paths,
+            mode(status order by status) as status, (sum(count(*)) over () - count(*))::bigint as elsewhere
         from failure where status <> 401 and visit_id is not null and path in (select unnest($pages::text[]))
         group by 1
-    ), working as (select section(true_url) as section, sum(views)::bigint as views from page group by 1)
-    select failed.*, coalesce(views, 0) as views, count / (count + coalesce(views, 0)) as share
+    ), working as (select section(true_url) as section, sum(views)::bigint as worked from page group by 1)
+    select failed.*, coalesce(worked, 0) as views, count / (count + views) as share,
+        $views - views + elsewhere as rest, elsewhere / greatest(1, rest) as others
     from failed left join working using (section)
-    where working.views > 0 or status >= 500  -- a section that is wholly missing is a broken link
+    -- One missing page, or a section that is wholly missing, is a broken link.
+    where status not in (404, 410) or (paths > 1 and views > 0)
     order by visitors desc, section"""
 
 
@@ -75,11 +78,7 @@ def _drop_robots(work: Workspace) -> None:
 def _failing_sections(work: Workspace) -> Rows:
     [paths] = work.columns("select distinct path from failure where visit_id is not null")
     pages = paths.filter(path_kinds(paths, work.settings) == Kind.PAGE).to_pylist()
-    sections = work.rows(_SECTIONS, pages=pages, has_hosts=work.has_hosts)
-    failures = sum(it["count"] for it in sections)
-    for it in sections:
-        it["rest"] = work.site["views"] - it["views"] + failures - it["count"]
-        it["others"] = (failures - it["count"]) / max(1, it["rest"])
+    sections = work.rows(_SECTIONS, pages=pages, has_hosts=work.has_hosts, views=work.site["views"])
 
     def fails(it: Row) -> bool:
         cases = (it["count"] + it["views"]) * it["visitors"] / it["count"]

@@ -103,7 +103,7 @@ def _insights(content: Mapping[str, Any]) -> Iterator[Finding]:
         evidence = " ".join(
             f"{percent(by['share'])} {by['phrase']}{' ' + _short(by['url']) if by['url'] else ''}, "
             f"against {percent(by['others'])} of other visits."
-            for by in it["differences"][-2:]
+            for by in it["differences"][:2]
         )
         yield Finding("insight", f"profile-{it['profile_id']}", claim, evidence, 0.5 * it["visits"])
     if (hub_only := content["found"]["hub_only"]) >= max(20, 0.25 * site["visits"]):
