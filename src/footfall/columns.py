@@ -185,7 +185,7 @@ def _mixed(values: NDArray[Any]) -> NDArray[np.uint64]:
     values = values + np.uint64(0x9E3779B97F4A7C15)
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> 31
+    return np.asarray(values ^ values >> 31)
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> Ints:
