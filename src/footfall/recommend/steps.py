@@ -23,8 +23,8 @@ def kernel(function: Step) -> Step:
 
 
 def step(function: Step) -> Step:
-    """A part of a kernel. It gets no wrapper for Python, and its sums may be taken in any fixed order."""
-    return register_jitable(error_model="numpy", fastmath=True)(function)
+    """A part of a kernel. It gets no wrapper for Python, and so compiles faster."""
+    return register_jitable(error_model="numpy")(function)
 
 
 @step
