@@ -19,7 +19,7 @@ from footfall.terminal import printable
 
 STANDARD_INPUT = "-"
 MAX_FILE_BYTES = 1 << 40
-_SIGNED_BYTES = 1 << 12
+_SIGNED_BYTES = 1 << 14
 _FETCHED_BYTES = 1 << 24
 
 
@@ -97,13 +97,13 @@ def _objects(address: str) -> list[Source]:
     sources = []
     for key, entry in sorted(found.items()):
         path = f"s3://{key}"
-        if path == address or not (
-            key.startswith(stores) or key.endswith("/") or "/." in path[len(address) :]
-        ):
-            signature = _digest(f"{entry['size']} {entry['ETag']}".encode())
-            sources.append(
-                Source(printable(path), path, _checked(entry["size"], path), path == address, signature)
+        is_passed_over = key.startswith(stores) or key.endswith("/") or "/." in path[len(address) :]
+        if path == address or not is_passed_over:
+            size, signature = (
+                _checked(entry["size"], path),
+                _digest(f"{entry['size']} {entry['ETag']}".encode()),
             )
+            sources.append(Source(printable(path), path, size, path == address, signature))
     if not sources:
         raise FootfallError(f"there are no logs at {printable(address)}")
     return sources

@@ -70,6 +70,7 @@ def finish(data: Data, task: Numbered) -> Stretch:
     is_carried = np.isin(ids, seam.open["session_id"])[session]
     inner = sessions.add_column(0, "session_id", pa.array(ids)).take(np.delete(places, seam.edges))
     closed = pa.concat_tables([inner, seam.closed]).combine_chunks().sort_by("session_id")
+    # The views of open sessions lie apart, since they are read with the stretch in which those end.
     tables = {
         "sessions": closed,
         "page_views": page_views.filter(~is_carried) if is_carried.any() else page_views,
@@ -85,13 +86,8 @@ def finish(data: Data, task: Numbered) -> Stretch:
         if len(it) or name in ("sessions", "page_views", "errors")
     }
     begun, people = np.delete(is_person, seam.continuing), closed.filter(closed["robot"].is_null())
-    facts = {
-        "people": int(begun.sum()),
-        "robots": int((~begun).sum()),
-        "reach": int(
-            numbers(people["started"]).min(initial=stretch.start)
-        ),  # of the people's sessions that end here
-    }
+    reach = numbers(people["started"]).min(initial=stretch.start)  # how far back a reader of these must look
+    facts = {"people": int(begun.sum()), "robots": int((~begun).sum()), "reach": int(reach)}
     return replace(stretch, files=stretch.files | files, facts=stretch.facts | facts)
 
 
