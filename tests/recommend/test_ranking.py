@@ -14,11 +14,14 @@ from hypothesis import strategies as st
 
 import footfall
 from footfall.recommend.learning import scores
+from footfall.recommend.lookup import Lookup
 from footfall.recommend.mentions import mentions
 from footfall.recommend.pages import href_of, titles_of
 from footfall.recommend.recommender import Recommender
 from footfall.recommend.steps import BANDS, best_of
+from footfall.settings import Settings
 from footfall.store.manifest import Manifest
+from footfall.visits.pages import names_among
 
 LIBRARY = ["/library/", "/library/loans/overview.html"]
 
@@ -56,6 +59,13 @@ def test_an_unknown_page_counts_as_one_of_its_folder(recommender):
 )
 def test_a_page_is_known_by_any_spelling(recommender, spelled):
     assert recommender.recommend([spelled]) == recommender.recommend(["/library/"])
+
+
+@given(st.lists(st.text("a.~( %;?/", max_size=4) | st.just("index.html"), min_size=1, max_size=3))
+def test_the_quick_way_to_a_name_agrees_with_the_full_one(steps):
+    address = "/" + "/".join(steps)
+    (name,) = names_among(pa.array([address]), pa.array([], pa.string()), Settings()).to_pylist()
+    assert Lookup([name, "/*"], ["", ""], Settings()).places([address], "") == [0]
 
 
 @given(st.data())

@@ -9,7 +9,7 @@ from footfall.recommend.pages import folder_of
 from footfall.settings import Settings
 from footfall.visits.pages import INDEX, names_among
 
-_PLAIN = re.compile(r"(/[\w-][\w.,-]*)+/?", re.ASCII)
+_PLAIN = re.compile(r"(/[\w~-][\w~.,:+'() -]*)+/?", re.ASCII)
 _INDEX = re.compile(INDEX)
 _REMEMBERED = 20_000
 
