@@ -9,7 +9,7 @@ from footfall.recommend.pages import folder_of
 from footfall.settings import Settings
 from footfall.visits.pages import INDEX, names_among
 
-_PLAIN = re.compile(r"(/[\w~-][\w~.,:+'() -]*)+/?", re.ASCII)
+_PLAIN = re.compile(r"(/[\w~-][\w~.,:+'() -]*)+", re.ASCII)
 _INDEX = re.compile(INDEX)
 _REMEMBERED = 20_000
 
@@ -56,5 +56,6 @@ class Lookup:
         return names
 
     def _plain(self, page: str, host: str) -> str:
-        is_plain = page.startswith(host) and _PLAIN.fullmatch(page, len(host)) and not _INDEX.search(page)
-        return page.rstrip("/") if is_plain and not self._settings.aliases else ""
+        name = page.rstrip("/")
+        is_plain = name.startswith(host) and _PLAIN.fullmatch(name, len(host)) and not _INDEX.search(name)
+        return name if is_plain and not self._settings.aliases else ""
