@@ -1,12 +1,14 @@
 """python -m benchmarks [PART...] [--logs DIR] [--scorer FILE]"""
 
 import argparse
+import compileall
 import os
 import platform
 import tempfile
 import warnings
 from pathlib import Path
 
+import footfall
 from benchmarks import clustering, commands, large, quality, reading, recommend, rules, topics
 
 PARTS = {
@@ -43,6 +45,7 @@ parser.add_argument(
 parser.add_argument("--lines", type=int, default=large.LINES, help="for growth, stages and shapes")
 options = parser.parse_args()
 warnings.simplefilter("ignore")
+compileall.compile_dir(Path(footfall.__file__).parent, quiet=1)  # as an installer does
 print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
 for part in options.parts or PARTS:
     print(f"\n## {part}\n")

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -49,6 +49,7 @@ def mine(
     `report=None` writes no report. An `executor` runs the tasks in place of this process's threads.
     The options are the command line's, with underscores.
     """
+    from footfall.report import markup
     from footfall.report.page import check_destination, write_report
 
     given, sources = _checked([logs, *more_logs], options, config, executor)
@@ -61,9 +62,15 @@ def mine(
     scratch = None if store is not None else tempfile.TemporaryDirectory(prefix="footfall-")
     folder = locate(scratch.name if scratch else store or "")
     try:
-        with _executor(given, executor) as workers, writing(folder) as open_store:
+        with (
+            ThreadPoolExecutor(1) as beside,
+            _executor(given, executor) as workers,
+            writing(folder) as open_store,
+        ):
             job = _job(open_store, options, config, progress, workers)
             warnings = _update(open_store, sources, job)
+            if report is not None:
+                beside.submit(markup.prepare)  # finding profiles leaves a core idle at times
             _analyse(open_store, job)
         result = _result(open_store, warnings, job, scratch)
         if report is not None:
@@ -176,6 +183,7 @@ def _analyse(store: Store, job: Job) -> None:
     """Each stage may use those before it. Topics are found from the cache if no site is named."""
     from footfall.profiles.build import build_profiles
     from footfall.recommend.build import build_recommender
+    from footfall.recommend.rehearsal import compiling_ahead
     from footfall.rules.build import build_rules
 
     stages, people = store.manifest.stages, people_of(store, job)
@@ -183,8 +191,9 @@ def _analyse(store: Store, job: Job) -> None:
         from footfall.topics.build import build_topics
 
         stages["topics"] = build_topics(store, people, job)
-    stages["profiles"] = build_profiles(store, people, job)
-    stages["rules"] = build_rules(store, people, job)
+    with compiling_ahead(job):
+        stages["profiles"] = build_profiles(store, people, job)
+        stages["rules"] = build_rules(store, people, job)
     stages["recommend"] = build_recommender(store, people, job)
 
 

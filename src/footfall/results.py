@@ -90,15 +90,30 @@ class Result:
 
         return Recommender(self.store)
 
+    def _highlights(self) -> dict[str, list[Any]]:
+        from footfall.store.query import ask
+
+        queries = {"profiles": summary.PROFILES, "rules": summary.RULES, "topics": summary.TOPICS}
+        return ask(
+            self.store,
+            lambda database: {
+                name: database.sql(query).to_arrow_table().to_pylist()
+                if name in self._manifest.stages
+                else []
+                for name, query in queries.items()
+            },
+        )
+
     def __repr__(self) -> str:
         parts = [summary.lines_summary(self._manifest)]
         stages = self._manifest.stages
         if "profiles" in stages and stages["profiles"].inputs:
-            parts.append(summary.profiles_summary(self._manifest, self.profiles.to_pylist()))
+            found = self._highlights()
+            parts.append(summary.profiles_summary(self._manifest, found["profiles"]))
             if "topics" in stages:
-                parts.append(summary.topics_summary(self._manifest, self.topics.to_pylist()))
+                parts.append(summary.topics_summary(self._manifest, found["topics"]))
             if stages["rules"].facts:
-                parts.append(summary.rules_summary(self._manifest, self.sql(summary.RULES)[0].to_pylist()))
+                parts.append(summary.rules_summary(self._manifest, [it["sentence"] for it in found["rules"]]))
         if self.report:
             parts.append(f"Report: {self.report}")
         return "\n\n".join(parts)
@@ -107,11 +122,7 @@ class Result:
         """How a notebook shows it."""
         from footfall.report.markup import template
 
-        lines = summary.lines_summary(self._manifest).splitlines()
+        first, *_, last = summary.lines_summary(self._manifest).splitlines()
         return template("notebook.html").render(
-            lines=f"{lines[0]} {lines[-1]}",
-            warnings=self.warnings,
-            profiles=self.profiles.to_pylist(),
-            topics=self.topics.to_pylist(),
-            rules=self.sql(summary.RULES)[0].to_pylist(),
+            lines=f"{first} {last}", warnings=self.warnings, **self._highlights()
         )

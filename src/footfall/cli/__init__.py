@@ -1,5 +1,6 @@
 """The `footfall` command."""
 
+import gc
 import io
 import os
 import signal
@@ -50,8 +51,11 @@ class _NoPandas:
 
 def program() -> int:
     """`main`, in a process of its own."""
+    gc.set_threshold(100_000)  # the data is in arrays, so collections would only walk the libraries' objects
     sys.meta_path.insert(0, _NoPandas())
-    if (status := main()) == _STOPPED:
+    status = main()
+    gc.freeze()  # nor need they be walked at the exit
+    if status == _STOPPED:
         sys.stderr.flush()
         os._exit(status)  # all is cleared up, and Python would wait for the tasks that still run
     return status

@@ -23,8 +23,8 @@ def kernel(function: Step) -> Step:
 
 
 def step(function: Step) -> Step:
-    """A part of a kernel. It gets no wrapper for Python, and so compiles faster."""
-    return register_jitable(error_model="numpy")(function)
+    """A part of a kernel. It allocates nothing and gets no wrapper for Python, so it compiles faster."""
+    return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
 @step

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
@@ -27,6 +28,7 @@ class Scripts:
     digests: Markup  # the page may run these two scripts and no other
 
 
+@cache
 def scripts() -> Scripts:
     folder = files(__package__) / "templates"
     own = "\n".join((folder / it).read_text(encoding="utf-8") for it in ("charts.js", "page.js"))
@@ -39,7 +41,19 @@ def scripts() -> Scripts:
     )
 
 
+def prepare() -> None:
+    """Do ahead what no report's content bears on."""
+    scripts()
+    for name in _environment().list_templates(["html", "css"]):
+        template(name)
+
+
 def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -59,7 +73,7 @@ def template(name: str) -> jinja2.Template:
         "data": _data,
         "spark": _spark,
     }
-    return environment.get_template(name)
+    return environment
 
 
 def _clipped(text: str, width: int = 110) -> str:

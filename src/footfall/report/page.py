@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from footfall.errors import FootfallError
@@ -31,12 +30,10 @@ def check_destination(path: Path, logs: Sequence[str]) -> None:
 def write_report(
     store: Location, manifest: Manifest, warnings: Sequence[str], path: Path, memory_limit: int
 ) -> Path:
-    with ThreadPoolExecutor(1) as beside:
-        ready = beside.submit(lambda: (template("report.html"), scripts()))
-        said = ask(store, lambda database: content(database, manifest, warnings), memory_limit)
-        page, bundle = ready.result()
+    said = ask(store, lambda database: content(database, manifest, warnings), memory_limit)
+    page = template("report.html").render(version=__version__, scripts=scripts(), **said)
     try:
-        path.write_text(page.render(version=__version__, scripts=bundle, **said), encoding="utf-8")
+        path.write_text(page, encoding="utf-8")
     except OSError as error:
         raise FootfallError(f"cannot write the report {path}: {error.strerror}") from None
     return path

@@ -10,7 +10,7 @@ from footfall.terminal import counted, printable
 _SHOWN = 12
 PROFILES = """
     select profile_id, name, sessions,
-        sessions / (select count(*) from sessions where robot is null) as share,
+        sessions / (select count(*) from stored.sessions where robot is null) as share,
         stability, entry_url, usual_path, exit_url, medoid_session_id
     from profiles join profile_sizes using (profile_id)
     order by sessions desc, profile_id"""
@@ -24,7 +24,7 @@ TOPICS = """
         group by topic_id
     ) using (topic_id)
     order by views desc, topic_id"""
-RULES = "select arg_min(sentence, rank) from rules group by kind order by kind"
+RULES = "select arg_min(sentence, rank) as sentence from rules group by kind order by kind"
 TREES = {"path": "URL paths", "together": "pages visited together", "topics": "page content"}
 
 
