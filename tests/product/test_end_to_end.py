@@ -80,3 +80,15 @@ sys.exit(program())"""
     after = footfall.load("store")
     assert column(after, "select count(*) from requests") == [sum(after.accounting.values())]
     assert (after.accounting == before) == (step != "Writing the report")
+
+
+def test_ctrl_c_stops_a_query(demo):
+    script = """
+import os, signal, sys, threading
+from footfall.cli import output, program
+threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+sys.exit(program())"""
+    endless = "select max(hash(it)) from range(10000000000000) numbers(it)"
+    command = [sys.executable, "-c", script, "sql", "--store", demo.store, endless]
+    stopped = subprocess.run(command, capture_output=True, text=True, timeout=20)
+    assert (stopped.returncode, stopped.stderr) == (130, "footfall: stopped.\n")

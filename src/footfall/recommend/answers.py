@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from footfall.columns import Floats, Ints, Mask, join, mask, matches, partition, totals
 from footfall.job import Job
 from footfall.recommend.pages import folders_of
-from footfall.store.query import connect
+from footfall.store.query import connect, interruptibly
 from footfall.store.writer import Store
 from footfall.visits.kinds import SEARCH_ENGINE
 from footfall.visits.pages import INDEX, names_among
@@ -118,4 +118,4 @@ def _tally(urls: pa.Array, since: int, store: Store, job: Job) -> pa.Table:
     values = {"since": since, "ending": _ENDING, "search": SEARCH_ENGINE, "most": _MOST_SPELLINGS}
     with connect(store.folder, store.manifest, job.settings.memory_limit) as database:
         database.register("wanted", wanted)
-        return database.sql(_TALLY, params=values).to_arrow_table()
+        return interruptibly(database, lambda it: it.sql(_TALLY, params=values).to_arrow_table())

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -73,11 +74,23 @@ def ask(folder: Location, question: Callable[[Database], Answer], memory_limit: 
     while True:
         try:
             with connect(folder, manifest, memory_limit) as database:
-                return question(database)
+                return interruptibly(database, question)
         except duckdb.Error as error:
             seen, manifest = manifest, Manifest.read(folder)
             if manifest == seen:
                 raise FootfallError(_explain(error)) from None
+
+
+def interruptibly(database: Database, question: Callable[[Database], Answer]) -> Answer:
+    """In a thread, since DuckDB can miss Ctrl-C, and otherwise reports it as an error of its own."""
+    with ThreadPoolExecutor(1) as beside:
+        answer = beside.submit(question, database)
+        try:
+            return answer.result()
+        finally:
+            while not answer.done():  # one try could fall between two queries
+                database.interrupt()
+                wait([answer], 0.02)
 
 
 def _explain(error: duckdb.Error) -> str:
