@@ -90,7 +90,7 @@ def cluster(scheduler: str) -> Iterator[Executor]:
             '--scheduler needs the extra "dask". In footfall\'s checkout, run: pip install ".[dask]"'
         ) from None
     try:
-        client: Any = distributed.Client(  # type: ignore[no-untyped-call]
+        client: Any = distributed.Client(  # type: ignore[no-untyped-call, unused-ignore]
             scheduler, timeout=_PATIENCE_SECONDS // 4, set_as_default=False
         )
     except OSError:
