@@ -32,8 +32,9 @@ _MONITOR = (
 )
 _HINTS = {
     "monitor": _MONITOR + "|internal dummy",
-    "feed": r"(?i)\brss|feed|subscriber|liferea|akregator|simplepie",
-    "crawler": r"(?i)bot\b|bot[_\d]|crawl|spider|scrap(e|ing)|slurp|archiver|indexer|fetcher|https?://|www\.|\w@\w+\.|headless",
+    "feed": r"(?i)\brss|feed|subscriber|liferea|akregator|simplepie|^reeder",
+    "crawler": r"(?i)bot\b|bot[_\d]|crawl|spider|scrap(e|ing)|slurp|archiver|indexer|fetcher|https?://|www\.|\w@\w+\."
+    r"|headless|\bgoogle (page|web|favicon|search console)",
 }
 # A browser starts with one of these, or at least names its platform in brackets.
 _BROWSER = r"(?i)^\W?(mozilla|opera|lynx|links|elinks|w3m|dillo|netsurf|ucweb|mqqbrowser|safari|mobilesafari|nokia|blackberry|samsung|sonyericsson|docomo|konqueror|midori)"  # noqa: E501

@@ -76,7 +76,7 @@ class Habit:
 HABITS = (
     Habit("robots_txt", 1 / 800, "it reads robots.txt"),
     Habit("probes", 1 / 200, "it probes for logins or secrets"),
-    Habit("answered_probes", 1 / 200, "it probes for logins or secrets", "referrers"),
+    Habit("weak_probes", 1 / 200, "it probes for logins or secrets", "referrers"),
     Habit("false_referrer", 1 / 500, "it gives a referrer that no browser would give"),
     Habit("self_referring", 1 / 500, "it comes to each page from that same page, as form spam does"),
     Habit("posts", 1 / 10, "it sends forms, and loads no embedded files", "no files"),
@@ -269,7 +269,7 @@ def _signals(requests: Mapping[str, pa.Array], kind: Ints) -> dict[str, Mask]:
     """Which requests show each thing that is counted."""
     path, referrer, method = requests["path"], requests["referrer"], requests["method"]
     is_challenge, is_icon, is_probe = (matches(path, pattern) for pattern in (_CHALLENGE, _ICON, PROBE))
-    is_error, is_asset = kind == Kind.ERROR, kind == Kind.ASSET
+    is_error, is_asset, is_code = kind == Kind.ERROR, kind == Kind.ASSET, matches(path, r"\.(css|js)$")
     return {
         "assets": is_asset & ~is_icon & ~is_challenge,
         "icons": is_icon,
@@ -277,10 +277,9 @@ def _signals(requests: Mapping[str, pa.Array], kind: Ints) -> dict[str, Mask]:
         "passes": (is_challenge & matches(path, _PASSED_PATH)) | matches(referrer, _PASSED_REFERRER),
         "robots_txt": matches(path, r"^/robots\.txt$"),
         "probes": is_probe & is_error & (codes(referrer) < 0),
-        "answered_probes": is_probe
-        & ~is_error
-        & (codes(referrer) < 0),  # a catch-all route, or the owner's own
-        "false_referrers": is_asset & matches(path, r"\.(css|js)$") & matches(referrer, _SEARCH_RESULT),
+        # A catch-all route may answer a probe. Other scanners ask for the scripts of the programs they know.
+        "weak_probes": np.where(is_error, is_code, is_probe) & (codes(referrer) < 0),
+        "false_referrers": is_asset & is_code & matches(referrer, _SEARCH_RESULT),
         "errors": is_error & ~is_icon,
         "posts": matches(method, "(?i)^POST$"),
         "heads": matches(method, "(?i)^HEAD$"),
@@ -323,7 +322,7 @@ def _habits(
     return {
         "robots_txt": (signals["robots_txt"] > 0, never),
         "probes": (~loads & (signals["probes"] > 0), never),
-        "answered_probes": (~loads & (signals["answered_probes"] > 0), never),
+        "weak_probes": (~loads & (signals["weak_probes"] > 0), never),
         "errors": (signals["errors"] >= np.maximum(10, 2 * viewed), anyone),
         "false_referrer": (signals["false_referrers"] > 1, never),
         "posts": (signals["posts"] > 0, anyone),

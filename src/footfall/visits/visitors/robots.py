@@ -36,7 +36,8 @@ _BY_ARRIVAL = {
 _AGAINST_BROWSERS = 4.0
 _CURRENT, _OLDEST = 0.9, 5  # a version this close to the usual one has no age, and beyond this no more
 _AGEING = 3.0  # log odds lost as the version falls to 1/e of that
-_REGULAR = 6  # days; people who come by a link so often also click
+_USUAL_LIFT = 2.0  # an agent may be this much commoner in a group of people than on the site, as phones are
+_CLONING = 5.0  # log odds lost as its lift grows e times beyond that
 _HABITUAL = 0.4  # of robots' days show some habit
 _SCRIPT_REASONS = {
     "arrival": "visitors who arrive as it does seldom load embedded files or click",
@@ -55,7 +56,7 @@ _SWARM_REASONS = {
         ("agent", "network", "subnet", "odd"), "it is one of many alike that never click or come by a link"
     ),
     "address": "its address keeps coming, and never clicks or comes by a link",
-    "regular": "it comes by a link day after day, and never clicks",
+    "clones": "it comes again and again with one agent from one network or referrer, and never clicks",
     "forged": "it gives a referrer that no browser would give",
     "version": "its browser is long out of date",
 }
@@ -101,8 +102,10 @@ def judge(evidence: pa.Table) -> Verdicts:
     effects = fit_effects(_script_factors(rows, windows, files, of_neighbours), of_kind, weight)
     against_script = sum(effects.values()) + signs.log_ratio + habit_ratio
 
-    engagement = _engagement(rows, site, windows["agent"], against_script > 0)
-    swarms = fit_effects(_swarm_factors(rows, windows), engagement, weight * (against_script > 0))
+    is_browser = against_script > 0
+    rows["cloning"] = _cloning(rows, site, own, windows, is_browser)
+    engagement = _engagement(rows, site, windows["agent"], is_browser)
+    swarms = fit_effects(_swarm_factors(rows, windows), engagement, weight * is_browser)
     against_browser = sum(swarms.values()) + engagement.log_ratio + habit_ratio
 
     odds_against = np.exp(-np.clip([against_script, against_browser], -30, 30)).sum(axis=0)
@@ -115,8 +118,8 @@ def judge(evidence: pa.Table) -> Verdicts:
         *(np.where(is_script, 0, swarms[name][doubted]) for name in _SWARM_REASONS),
     ]
     robot_reason[doubted] = np.argmin(terms, axis=0)
-    loads, clicks, is_linked = rows["loads"], rows["clicks"] > 0, ~rows["is_direct"]
-    shown = [loads & (clicks | is_linked), loads, clicks, is_linked, ~rows["can_load"]]
+    loads, clicks, is_referred = rows["loads"], rows["clicks"] > 0, ~rows["is_direct"]
+    shown = [loads & (clicks | is_referred), loads, clicks, is_referred, ~rows["can_load"]]
     return Verdicts(
         1 / (1 + odds_against), robot_reason, np.select(shown, list(range(len(shown))), len(shown))
     )
@@ -129,7 +132,6 @@ def _derived(rows: Mapping[str, Any], own: Window) -> dict[str, Any]:
     family = Window(rows["day"], rows["family"])
     usual = family.sums(major * loads) / np.maximum(family.sums(loads), 1)
     is_direct = np.isin(rows["arrival"], [Arrival.NONE, Arrival.UNKNOWN])
-    is_linked = ~is_direct & (rows["arrival"] != Arrival.OWN_SITE)
     depth = np.digitize(rows["clicks"], list(_BY_CLICKS)) - 1
     return {
         "depth": depth,
@@ -138,9 +140,7 @@ def _derived(rows: Mapping[str, Any], own: Window) -> dict[str, Any]:
         "age": np.log(np.clip(_CURRENT * usual / np.maximum(major, 1), 1, _OLDEST)),
         "is_led": np.isin(rows["arrival"], [Arrival.SEARCH, Arrival.PLATFORM]),
         "is_direct": is_direct,
-        "is_regular": (own.sums(is_linked) >= _REGULAR)
-        & (own.sums(rows["clicks"] > 0) == 0)
-        & rows["can_load"],
+        "is_linked": np.isin(rows["arrival"], [Arrival.SEARCH, Arrival.PLATFORM, Arrival.OTHER_SITE]),
         "is_odd": rows["has_query"] & (Window(rows["day"], rows["landing"]).sums() <= own.sums()),
     }
 
@@ -170,12 +170,32 @@ def _with_clicks(files: Observations, rows: Mapping[str, Any], site: Window, pla
 
 def _engagement(rows: Mapping[str, Any], site: Window, agent: Window, is_browser: Mask) -> Observations:
     """Clicking or coming by a link, as evidence of a person against a robot with a browser."""
-    is_linked = np.isin(rows["arrival"], [Arrival.SEARCH, Arrival.PLATFORM, Arrival.OTHER_SITE])
-    engages = (rows["clicks"] > 0) | (is_linked & ~rows["is_regular"])
+    engages = (rows["clicks"] > 0) | (rows["is_linked"] & (rows["cloning"] == 0))
     # Each agent counts about alike, so that a swarm cannot set the standard.
     sample = is_browser * rows["can_load"] * np.minimum(1, 5 / np.maximum(agent.sums(is_browser), 1))
     expected = _ENGAGING_MARGIN * _rate(engages, site, sample) * (rows["can_load"] & ~rows["is_tagged"])
     return Observations(np.where(engages, np.log(_ENGAGES), np.log1p(-expected)), expected)
+
+
+def _cloning(
+    rows: Mapping[str, Any], site: Window, own: Window, windows: Mapping[str, Window], is_browser: Mask
+) -> Floats:
+    """How far a row's agent goes with its network or referring site, where none of those alike clicks.
+
+    People's browsers have little to do with where they come from, but a robot's copies all have one. The
+    measure is the log of the lift: the rows that share both, over those that would if the two were unrelated.
+    """
+    day, agent, clicks = rows["day"], rows["agent"], rows["clicks"] > 0
+    # A person may open a bookmark every day, but does not follow the same link every day.
+    count = is_browser * rows["can_load"] / np.where(rows["is_linked"], 1, own.sums())
+    share = windows["agent"].sums(count) / np.maximum(site.sums(count), 1)
+    lift, is_from_site = np.zeros(len(day)), np.isin(rows["arrival"], [Arrival.OTHER_SITE, Arrival.FORGED])
+    for group, applies in ((rows["network"], True), (rows["source"], is_from_site)):
+        alike = Window(day, group ^ (agent >> 1))
+        others, expected = alike.sums(count) - count, share * Window(day, group).sums(count)
+        is_judged = applies & (group != 0) & rows["can_load"] & (alike.sums(clicks) == 0)
+        lift = np.maximum(lift, is_judged * (others + 1) / (expected + 1))
+    return np.asarray(np.log(np.maximum(lift / _USUAL_LIFT, 1)))
 
 
 def _habits(rows: Mapping[str, Any], site: Window, shows_files: Floats) -> Floats:
@@ -237,6 +257,6 @@ def _swarm_factors(rows: Mapping[str, Any], windows: Mapping[str, Window]) -> di
         "address": Factor(windows["address"], 1),
         "forged": Factor(Window(day, rows["source"]), 1, -3, rows["arrival"] == Arrival.FORGED),
         "version": Factor(Window(day, age > 0.25), 1, -_AGEING * age, age > 0),
-        "regular": Factor(Window(day, rows["is_regular"]), 0.1, -6, rows["is_regular"]),
+        "clones": Factor(Window(day), 0.1, -_CLONING * rows["cloning"], rows["cloning"] > 0),
         "odd": Factor(Window(day, rows["is_odd"]), 1, applies=rows["is_odd"]),
     }
