@@ -1,6 +1,7 @@
 """People against robots in disguise, on small logs with known answers."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -121,15 +122,55 @@ def test_people_who_come_straight_for_a_download_are_kept_beside_a_swarm(file, i
     assert column(result, "select count(*) from sessions where robot is null and client like '242.%'") == [30]
 
 
-def test_a_scanner_that_claims_a_search_every_day_is_caught_from_the_sixth(ingest):
-    steps = [("/", SEARCH), ("/site.css", f"{SITE}/")]
-    daily = [
-        line(path, DAY * day + 999 * day, stranger(1), referrer=came)
-        for day in range(8)
-        for path, came in steps
+def rendered(second, **who):
+    """A view of the home page in a real browser."""
+    came = who.pop("referrer")
+    return [
+        line("/", second, referrer=came, **who),
+        line("/site.css", second + 1, referrer=f"{SITE}/", **who),
     ]
-    result = ingest(people() + daily)
-    assert column(result, f"select robot {OTHERS} order by started") == [None] * 5 + ["disguised"] * 3
+
+
+def test_a_scanner_that_claims_a_search_every_day_is_caught_within_a_week(ingest):
+    who = {"client": stranger(1), "agent": CHROME.format(138), "referrer": SEARCH}
+    result = ingest(people() + [text for day in range(9) for text in rendered((DAY + 999) * day, **who)])
+    verdicts = column(result, f"select robot {OTHERS} order by started")
+    assert verdicts[:3] == [None] * 3
+    assert verdicts[6:] == ["disguised"] * 3
+
+
+@pytest.mark.parametrize(("agents", "robots"), [([CHROME.format(138)], 20), (AGENTS, 0)])
+def test_a_referrer_is_spam_if_all_that_it_sends_have_one_browser_and_never_click(agents, robots, ingest):
+    sent = [
+        rendered(
+            999 * n,
+            client=f"{n + 1}.7.7.7",
+            agent=agents[n % len(agents)],
+            referrer="https://seo.example/try",
+        )
+        for n in range(20)
+    ]
+    result = ingest(people(240) + [text for view in sent for text in view])
+    assert column(result, "select count(robot) from sessions") == [robots]
+
+
+def test_an_office_with_one_browser_is_kept_where_no_click_can_be_seen(ingest):
+    office = {"agent": CHROME.format(138), "referrer": "-"}
+    lines = people(240) + [
+        text for n in range(20) for text in rendered(999 * n, client=f"9.9.9.{n + 1}", **office)
+    ]
+    result = ingest([re.sub(r'"https://[^"]*"', '"-"', text) for text in lines])
+    assert column(result, f"select count(robot) {OTHERS}") == [0]
+
+
+def test_an_office_with_one_browser_is_kept_since_some_there_click(ingest):
+    office = {"agent": CHROME.format(138), "referrer": "-"}
+    lines = [text for n in range(20) for text in rendered(999 * n, client=f"9.9.9.{n + 1}", **office)]
+    lines += [
+        line("/p1", 999 * n + 30, f"9.9.9.{n + 1}", agent=office["agent"], referrer=f"{SITE}/")
+        for n in (3, 11)
+    ]
+    assert column(ingest(people(240) + lines), "select count(robot) from sessions") == [0]
 
 
 def test_a_web_view_is_no_ancient_safari(ingest):

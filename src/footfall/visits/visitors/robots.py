@@ -183,19 +183,26 @@ def _cloning(
     """How far a row's agent goes with its network or referring site, where none of those alike clicks.
 
     People's browsers have little to do with where they come from, but a robot's copies all have one. The
-    measure is the log of the lift: the rows that share both, over those that would if the two were unrelated.
+    measure is the log of the agent's lift in the group against the rest of the site, times the chance that so
+    many people would have shown a click.
     """
     day, agent, clicks = rows["day"], rows["agent"], rows["clicks"] > 0
     # A person may open a bookmark every day, but does not follow the same link every day.
     count = is_browser * rows["can_load"] / np.where(rows["is_linked"], 1, own.sums())
-    share = windows["agent"].sums(count) / np.maximum(site.sums(count), 1)
-    lift, is_from_site = np.zeros(len(day)), np.isin(rows["arrival"], [Arrival.OTHER_SITE, Arrival.FORGED])
+    everyone, with_agent, clicking = (
+        site.sums(count),
+        windows["agent"].sums(count),
+        _rate(clicks, site, count),
+    )
+    cloning, is_from_site = np.zeros(len(day)), np.isin(rows["arrival"], [Arrival.OTHER_SITE, Arrival.FORGED])
     for group, applies in ((rows["network"], True), (rows["source"], is_from_site)):
-        alike = Window(day, group ^ (agent >> 1))
-        others, expected = alike.sums(count) - count, share * Window(day, group).sums(count)
+        alike, in_group = Window(day, group ^ (agent >> 1)), Window(day, group).sums(count)
+        copies = alike.sums(count)
+        expected = in_group * (with_agent - copies + 1) / (everyone - in_group + 1)
+        log_lift = np.log(np.maximum(copies / (expected + 1) / _USUAL_LIFT, 1))
         is_judged = applies & (group != 0) & rows["can_load"] & (alike.sums(clicks) == 0)
-        lift = np.maximum(lift, is_judged * (others + 1) / (expected + 1))
-    return np.asarray(np.log(np.maximum(lift / _USUAL_LIFT, 1)))
+        cloning = np.maximum(cloning, is_judged * log_lift * (1 - (1 - clicking) ** copies))
+    return cloning
 
 
 def _habits(rows: Mapping[str, Any], site: Window, shows_files: Floats) -> Floats:
