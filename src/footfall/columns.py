@@ -241,6 +241,11 @@ def run_starts(*keys: NDArray[Any]) -> Mask:
     return starts
 
 
+def run_positions(key: Ints) -> Ints:
+    """Each row's position among the rows with its key, from 0. The keys must be sorted."""
+    return np.arange(len(key)) - key.searchsorted(key)
+
+
 def order_by(key: Ints) -> Ints:
     """A stable argsort for codes. Sorting them packed with their indices is several times faster."""
     if int(key.max(initial=0)) * len(key) >= 1 << 61:  # the two would not fit in one number

@@ -10,6 +10,7 @@ from footfall.demo.site import HOME, MENU, DemoSite
 
 BACKGROUND = -1  # in place of a profile: a visit that takes any link
 _MAX_VIEWS = 30  # views; it cuts off the tail of the geometric lengths
+_STRAYING = 0.15  # the chance of taking an unwanted link that is considered
 _LOOKS = 40  # how many links someone considers before taking any
 
 
@@ -30,14 +31,13 @@ def make_visits(
     count: int,
     profiles: int | Sequence[float],
     background: float = 0.25,
-    straying: float = 0.05,
     seed: int = 0,
 ) -> Visits:
     """Simulate `count` visits with planted profiles.
 
     Profile i wants section i. If sections are left over, every third also wants a topic in one of those.
     `profiles` is their number (the first is then several times the last) or their relative sizes.
-    `straying` is how readily they take an unwanted link. `background` is the share that take any link.
+    `background` is the share that take any link.
     """
     random = np.random.default_rng(seed)
     sizes = 1 / np.arange(2, profiles + 2) if isinstance(profiles, int) else np.array(profiles, float)
@@ -62,7 +62,7 @@ def make_visits(
         for _ in range(_LOOKS):
             link = site.links[page[undecided], random.integers(site.links.shape[1], size=len(undecided))]
             link = np.where(link == MENU, from_menu(who[undecided]), link)
-            appeal = np.where(is_wanted(who[undecided], link), 1, np.where(link == HOME, 0.3, 3 * straying))
+            appeal = np.where(is_wanted(who[undecided], link), 1, np.where(link == HOME, 0.3, _STRAYING))
             appeal = np.where(
                 (who[undecided] != BACKGROUND) & np.isin(link, site.fronts), 0.4 * appeal, appeal
             )

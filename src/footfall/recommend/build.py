@@ -1,18 +1,17 @@
 """Fit the recommender to the sessions in a store."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from footfall.columns import count_distinct
 from footfall.job import Job
 from footfall.privacy import LEAST_VISITORS
 from footfall.recommend.inputs.dataset import read_dataset
 from footfall.recommend.inputs.responses import responses_for
-from footfall.recommend.inputs.safety import Safety, open_pages
+from footfall.recommend.inputs.safety import Safety
 from footfall.recommend.pages import href_of
 from footfall.recommend.ranker.learning import learn
 from footfall.recommend.saved import Saved
-from footfall.store.manifest import Evaluation, Recommender
+from footfall.store.manifest import Recommender
 from footfall.store.writer import Store
 from footfall.visits.sample import SessionSample
 
@@ -28,25 +27,14 @@ def build_recommender(store: Store, sample: SessionSample, job: Job) -> Recommen
     is_wanted[traffic.link_targets] = True
     latest = replace(sample.selection, start=int(dataset.started[0]))
     responses = responses_for(urls, is_wanted, latest, store, job)
-    is_open = open_pages(urls, traffic, responses) & ~dataset.is_withheld
-    safety = Safety.of(traffic, dataset.clients, is_open, urls)
+    safety = Safety(dataset, responses)
     offered = safety.offered(len(traffic.profiles))
-    weights, evaluation = learn(traffic, safety.offered, job)
+    weights, evaluation = learn(traffic, dataset.started, safety.offered, job)
 
     names = urls.to_pylist()
     spelled = zip(names, responses.paths.to_pylist(), offered, strict=True)
     hrefs = [href_of(url, served) if is_offered else "" for url, served, is_offered in spelled]
     titles = [href and title for href, title in zip(hrefs, dataset.titles, strict=True)]
-    saved = Saved(traffic, names, hrefs, titles, weights, dataset.profiles)
-    model = saved.write(store.data)
-    model.evaluation = (
-        None
-        if evaluation is None
-        else Evaluation(
-            visits=len(traffic.profiles) - evaluation.first_visit,
-            clicks=evaluation.clicks,
-            since=datetime.fromtimestamp(dataset.started[evaluation.first_visit] // 10**6, UTC).isoformat(),
-            scores=evaluation.scores,
-        )
-    )
+    model = Saved(traffic, names, hrefs, titles, weights, dataset.profiles).write(store.data)
+    model.evaluation = evaluation
     return model

@@ -42,9 +42,7 @@ class Engine:
         self._lookup = Lookup(saved.urls, saved.hrefs, Settings(**manifest.settings))
         codes = saved.traffic.hosts
         views = np.bincount(codes[saved.traffic.views], minlength=codes.max() + 1)
-        self._hosts = {
-            url[: url.find("/")]: code for url, code in zip(saved.urls, codes.tolist(), strict=True)
-        }
+        self._hosts = dict(zip((url.partition("/")[0] for url in saved.urls), codes.tolist(), strict=True))
         self._unlabelled = manifest.sessions.sites.unlabelled
         self._busiest = list(self._hosts)[views.argmax()]
         self._host_after: list[int] = np.where(views[codes], codes, views.argmax()).tolist()

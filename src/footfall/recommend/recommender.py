@@ -64,9 +64,8 @@ class Recommender:
         rest = iter(visits)
         while batch := [_checked(visit) for visit in islice(rest, _BATCH)]:
             for ranking in self._engine.rank_pages(batch, top, host):
-                yield Recommendations(
-                    [Suggestion._make(page.values()) for page in ranking.pages], *ranking[1:]
-                )
+                pages = [Suggestion._make(page.values()) for page in ranking.pages]
+                yield Recommendations(pages, *ranking[1:])
 
     def public_pages(self, host: str | None = None) -> list[Page]:
         """Every page of a host that may be offered."""

@@ -47,7 +47,6 @@ class Saved:
             tables=data.write_all({_PAGES: pa.table(pages), _VISITS: pa.table(visits)}),
             weights=self.weights.astype(float).round(4).tolist(),
             profiles=self.profiles,
-            offered=int(self.offered.sum()),
         )
 
     @classmethod

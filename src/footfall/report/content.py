@@ -8,11 +8,10 @@ from footfall.report.findings import choose_findings
 from footfall.report.sections import flows
 from footfall.report.sections.audience import RANKED, by_hour, read_audience
 from footfall.report.sections.changes import read_changes
-from footfall.report.sections.doubt import read_doubt
 from footfall.report.sections.failures import read_failures
 from footfall.report.sections.navigation import read_navigation
 from footfall.report.sections.profiles import DETAILED, profile_map, read_profiles
-from footfall.report.sections.traffic import robots, traffic
+from footfall.report.sections.traffic import read_doubt, robots, traffic
 from footfall.report.summary import TREES
 from footfall.report.workspace import FOLLOWED, NO_PROFILE, WHOLE_SITE, Rows, Workspace
 from footfall.store.manifest import Manifest, Profiles

@@ -4,21 +4,17 @@ from collections.abc import Collection
 
 from footfall.settings import DECLARATIONS, Settings
 
+_MINING = ("topics", "profiles", "rules")
+
 
 def idle_in_ingest(options: Collection[str]) -> list[str]:
-    mining = [
-        name for name, setting in DECLARATIONS.items() if setting.stage in ("topics", "profiles", "rules")
-    ]
-    return _warnings(
-        options, {"in ingest, which only builds sessions": [name for name in mining if name != "names"]}
-    )
+    names = [name for name, setting in DECLARATIONS.items() if setting.stage in _MINING and name != "names"]
+    return _warnings(options, {"in ingest, which only builds sessions": names})
 
 
 def idle_without_logs(options: Collection[str]) -> list[str]:
-    return _warnings(
-        options,
-        {"when no log is named, since stored lines are not read again": ["log_format", "time_format"]},
-    )
+    when = "when no log is named, since stored lines are not read again"
+    return _warnings(options, {when: ["log_format", "time_format"]})
 
 
 def idle_in_mine(given: Collection[str], settings: Settings, has_page_cache: bool) -> list[str]:

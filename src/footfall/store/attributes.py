@@ -25,9 +25,8 @@ class Attribute:
     title: str | None = None  # if given, the report ranks its values, and describes profiles by it
     values: Mapping[str, Value] = field(default_factory=dict)
     other_value: Value | None = None  # for any value that is not listed
-    family: str | None = (
-        None  # if given, rules use it, and it must be text. No rule has two attributes of one family.
-    )
+    # If given, rules use it, and it must be text. No rule has two attributes of one family.
+    family: str | None = None
     is_free_text: bool = False  # a stranger chose its values, so exports mask them
 
     @property

@@ -205,7 +205,6 @@ class Evaluation(Record):
 class Recommender(Model):
     weights: list[list[float]] = []
     profiles: list[tuple[int, str]] = []  # the number and name of each
-    offered: int = 0  # pages
     evaluation: Evaluation | None = None
 
     def expire(self) -> None:

@@ -6,6 +6,7 @@ numbers of pages and visitors, the default site, and the decisions on query para
 backwards, a run can take up from any partition and end as a run from the first would.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
@@ -14,16 +15,16 @@ from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import asdict
 
 from footfall.columns import Ints, numbers
 from footfall.errors import FootfallError
 from footfall.job import RESIDENT_BYTES, Job
 from footfall.store.attributes import STORED_ATTRIBUTES
 from footfall.store.data import Data
-from footfall.store.manifest import Partition, Sessions, digest_of
+from footfall.store.manifest import Counts, Partition, Sessions, Sites, digest_of
 from footfall.store.writer import Store
 from footfall.version import __version__
-from footfall.visits import totals
 from footfall.visits.boundaries import Boundary, merge
 from footfall.visits.classify import BYTES_FOR_A_REQUEST, Classified, classify
 from footfall.visits.finish import Names, Numbering, finish, name_pages
@@ -32,9 +33,11 @@ from footfall.visits.pages import parameters, public
 from footfall.visits.pages.names import identities
 from footfall.visits.partitions import plan
 from footfall.visits.verdicts import add_verdicts, with_history
+from footfall.visits.visitors import proxies
 
 Item = TypeVar("Item")
 _CLASSIFYING = 0.7  # of the time, for the progress bar
+_STRAY = 0.05  # of page views; so few under other host names do not change the default site's labels
 
 
 def update_sessions(store: Store, job: Job) -> bool:
@@ -49,12 +52,11 @@ def update_sessions(store: Store, job: Job) -> bool:
     job.progress.step("Building sessions")
     kept = list(takewhile(lambda partition: partition.settled <= store.changed_from, manifest.partitions))
     classified, task_bytes = _classify(kept, store, job)
-    default = totals.default_site(kept, classified)
-    if default != manifest.sessions.sites.default and any(
-        partition.counts.hosted_requests for partition in kept
-    ):
+    default = _default_site(kept, classified)
+    has_hosts = any(partition.counts.hosted_requests for partition in kept)
+    if has_hosts and default != manifest.sessions.sites.default:
         kept, (classified, task_bytes) = [], _classify([], store, job)  # their stored names would be wrong
-        totals.default_site(kept, classified)
+        _default_site(kept, classified)
     gap = settings.session_gap * 1e6
     classified = list(
         job.distribute(partial(add_verdicts, data, gap), with_history(kept, classified), task_bytes)
@@ -68,14 +70,15 @@ def update_sessions(store: Store, job: Job) -> bool:
     manifest.partitions = [*kept, *_with_progress(finished, len(classified), _CLASSIFYING, 1, job)]
     store.mark_settled()
 
-    counts = totals.summed([partition.counts for partition in manifest.partitions])
+    counts = _summed([partition.counts for partition in manifest.partitions])
+    is_one_site = counts.other_site_views <= _STRAY * counts.kinds.get("page", 0)
     manifest.sessions = Sessions(
         inputs=inputs,
         digest=digest_of(inputs, _files(manifest.partitions, "labels")),
         counts=counts,
         own_hosts=sorted({host for partition in manifest.partitions for host in partition.own_hosts}),
-        sites=totals.sites(default, counts),
-        warnings=totals.warnings(counts),
+        sites=Sites(default=default, unlabelled=default if is_one_site else None),
+        warnings=_warnings(counts),
     )
     if readers := _files(manifest.partitions, "readers"):
         public_urls = pa.table({"url_id": public.public_ids(job.map(data.read, readers))})
@@ -125,33 +128,25 @@ def _numbered(
     kept: Sequence[Partition], partitions: Sequence[Classified], named: Iterable[Names], data: Data, job: Job
 ) -> Iterator[tuple[Classified, Numbering, Boundary]]:
     """Number pages, visitors and sessions as they first appear. Within a partition, pages go by name."""
-    urls, visitors = (
-        HashIndex().numbered(
-            np.concatenate([np.zeros(0, np.int64), *job.distribute(read, _files(kept, table))])
-        )
-        for table, read in (
-            ("urls", partial(_page_hashes, data)),
-            ("visitors", partial(_visitor_hashes, data)),
-        )
-    )
+
+    def index_of(table: str) -> HashIndex:
+        hashes = job.distribute(partial(_stored_hashes, data, table), _files(kept, table))
+        return HashIndex().numbered(np.concatenate([np.zeros(0, np.int64), *hashes]))
+
+    urls, visitors, gap = index_of("urls"), index_of("visitors"), job.settings.session_gap * 1e6
     session_id = 1 + sum(partition.counts.people + partition.counts.robots for partition in kept)
     still_open = next(map(data.read, _files(kept[-1:], "open_sessions")), None)
     for classified, names in zip(partitions, named, strict=True):
         owners = numbers(data.read(classified.spills["sessions"], ["visitor"])["visitor"])
         first_url_id, last_visitor_id = len(urls) + 1, len(visitors)
-        urls, visitors = (
-            urls.numbered(urls.unknown(names.identities)),
-            visitors.numbered(visitors.unknown(owners)),
-        )
+        urls, visitors = urls.including(names.identities), visitors.including(owners)
         visitor_ids = visitors.get(owners)
         is_returning = visitor_ids <= np.maximum.accumulate(np.append(last_visitor_id, visitor_ids))[:-1]
         numbering = Numbering(names, urls.get(names.identities), first_url_id, visitor_ids, is_returning)
 
         edges = data.read(classified.spills["edges"])
         edges = numbering.applied_to(edges, numbers(edges["index"]))
-        boundary = merge(
-            still_open, edges, session_id, classified.partition.end, job.settings.session_gap * 1e6
-        )
+        boundary = merge(still_open, edges, session_id, classified.partition.end, gap)
         still_open, session_id = boundary.open, session_id + len(owners) - len(boundary.continuing)
         if session_id >= 1 << 31:
             raise FootfallError(
@@ -160,9 +155,51 @@ def _numbered(
         yield classified, numbering, boundary
 
 
-def _page_hashes(data: Data, file: str) -> Ints:
+def _stored_hashes(data: Data, table: str, file: str) -> Ints:
+    if table == "visitors":
+        return numbers(data.read(file)["hash"])
     return identities(data.read(file, ["url"])["url"].cast(pa.string()).combine_chunks())
 
 
-def _visitor_hashes(data: Data, file: str) -> Ints:
-    return numbers(data.read(file)["hash"])
+def _default_site(kept: Sequence[Partition], partitions: Sequence[Classified]) -> str | None:
+    """The busiest site of the first partition in which that has a name. No later day changes it."""
+    default = kept[-1].default_site if kept else None
+    for classified in partitions:
+        if default is None and (views := classified.site_views):
+            default = max(sorted(views, key=lambda site: (site is None, site)), key=views.__getitem__)
+        classified.partition.default_site = default
+    return default
+
+
+def _summed(parts: Sequence[Counts]) -> Counts:
+    sums = [name for name, value in asdict(Counts()).items() if isinstance(value, int)]
+    return Counts(
+        kinds=dict(sum((Counter(part.kinds) for part in parts), Counter())),
+        hidden_views=list(map(sum, zip(*(part.hidden_views for part in parts), strict=True))),
+        **{name: sum(getattr(part, name) for part in parts) for name in sums},
+    )
+
+
+def _warnings(counts: Counts) -> list[str]:
+    views = sum(counts.hidden_views)
+    found = [
+        f"Visitors are hidden, so no visits were built from {hidden / views:.0%} of page views. They {cause}."
+        for cause, hidden in zip(proxies.CAUSES, counts.hidden_views[1:], strict=False)
+        if hidden and hidden >= proxies.NOTABLE * views
+    ]
+    if counts.clients > 1 and counts.masked_clients >= 0.9 * counts.clients:
+        found.append(
+            "Addresses are masked (anonymised). Neighbours with the same browser count as one visitor, "
+            "so visits are fewer and longer than they really were."
+        )
+    if counts.agentless_page_requests > 0.5 * counts.page_requests:
+        found.append(
+            "The log has no user agents. Robots are known only by behaviour, "
+            "and people who share an address count as one visitor."
+        )
+    if "prefetch" in counts.kinds:
+        found.append(
+            "Prefetches were set aside. A prefetched page counts only if the log shows "
+            "that it was opened, so some page views may be missing."
+        )
+    return found

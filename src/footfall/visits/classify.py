@@ -22,7 +22,6 @@ from footfall.visits.kinds import Kind
 from footfall.visits.pages.names import Targets, find_targets
 from footfall.visits.pages.parameters import PageRequests
 from footfall.visits.partitions import Window, gather, store_requests
-from footfall.visits.sessions import Sessions
 from footfall.visits.views.find import find_views
 from footfall.visits.views.frameworks import page_addresses
 from footfall.visits.views.repeats import drop_repeats
@@ -70,12 +69,7 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
     path_kind = columns.broadcast(path, kinds.path_kinds(path.dictionary, settings), Kind.PAGE)
     kind = kinds.request_kinds(requests, path_kind, is_data, settings)
     found = find_views(requests, kind, is_data, settings)
-    requests["client"], visitor, visitor_rows, rows = (
-        found.client,
-        found.visitor,
-        found.visitor_rows,
-        found.rows,
-    )
+    requests["client"], visitor, rows = found.client, found.visitor, found.rows
     opened = np.where(is_inside, np.minimum(found.time, partition.end - 1), found.time)
     logged, requests["time"] = requests["time"], pa.array(opened, requests["time"].type)
     views = {name: _taken(requests[name], rows) for name in ("client", *_OF_VIEWS)}
@@ -102,8 +96,11 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
     )
     cut, owner = cut.take(order), owner[order]
     firsts, stored_row = rows[cut.rows[cut.starts]], is_inside.cumsum(dtype=np.int32) - 1
-    hashes = columns.hash_rows(*(requests[name].take(visitor_rows) for name in ("client", "agent")))
-    tables, target = _pages(cut, targets)
+    hashes = columns.hash_rows(*(requests[name].take(found.visitor_rows) for name in ("client", "agent")))
+    of_view = targets.of_view[cut.rows]
+    target, target_rows = columns.group(of_view)  # only those that the sessions have are named
+    viewed_targets = columns.compacted(targets.table.take(of_view[target_rows]))
+    tables = {"targets": viewed_targets, "decisions": targets.decisions}
     is_declared = visitors.is_declared[owner]
     evidence, visitor_day = visitor_days(requests, kind, visitor, cut.among(rows), is_declared, hosts)
     tables["evidence"], history = evidence, evidence[-HISTORY_ROWS:]
@@ -192,14 +189,6 @@ def _targets(views: Mapping[str, pa.Array], settings: Settings) -> Targets:
     sizes = np.asarray(pc.if_else(is_whole, views["bytes"], None).cast(pa.float32(), safe=False))
     requests = PageRequests(views["path"], views["query"], codes(views["client"]), sizes)
     return find_targets(views["site"], requests, settings)
-
-
-def _pages(cut: Sessions, targets: Targets) -> tuple[dict[str, pa.Table], Ints]:
-    """The tables from which the sessions' pages are named, and each page view's row among the targets."""
-    of_view = targets.of_view[cut.rows]
-    target, rows = columns.group(of_view)
-    viewed = columns.compacted(targets.table.take(of_view[rows]))
-    return {"targets": viewed, "decisions": targets.decisions}, target
 
 
 def _site_views(

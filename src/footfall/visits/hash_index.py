@@ -36,7 +36,7 @@ class HashIndex:
         """An index in which these distinct hashes have the next numbers, counting from 1."""
         return self.updated(new_hashes, np.arange(len(new_hashes), dtype=np.int32) + len(self) + 1)
 
-    def unknown(self, hashes: Ints) -> Ints:
-        """The distinct hashes that are not there, in the order in which they first appear."""
+    def including(self, hashes: Ints) -> "HashIndex":
+        """An index that also numbers those of the hashes that are new, in the order of first appearance."""
         hashes = hashes[self.get(hashes) == 0]
-        return np.asarray(hashes[np.sort(np.unique(hashes, return_index=True)[1])])
+        return self.numbered(hashes[np.sort(np.unique(hashes, return_index=True)[1])])

@@ -98,9 +98,8 @@ def _cut(ticks: Ints, counts: Ints, weights: Ints, start: int) -> Iterator[Windo
     times, first = np.append(ticks, END_OF_TIME), int(ticks.searchsorted(start))
     while first < len(ticks):
         enough = min(reaching(counts, first, LEAST), len(ticks))
-        enough = int(
-            times.searchsorted((times[enough - 1] // DAY + 1) * DAY)
-        )  # so that a day is judged whole
+        midnight = (times[enough - 1] // DAY + 1) * DAY  # so that a day is judged whole
+        enough = int(times.searchsorted(midnight))
         stop = max(first + 1, min(enough, reaching(weights, first, MOST + 1) - 1))
         # Too few requests to classify by themselves stay with those before them.
         ahead = min(reaching(counts, stop, LEAST // 2), reaching(weights, stop, MOST // 4))

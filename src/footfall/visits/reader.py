@@ -92,10 +92,8 @@ def parts_of(store: Store, selection: Selection = EVERYTHING) -> list[Part]:
     partitions, sites, url_ids = store.manifest.partitions, store.manifest.sessions.sites, None
     if selection.sites:
         urls = urls_of(store)
-        is_chosen = _are_among(
-            sites_of_pages(urls["url"].combine_chunks()), selection.sites, sites.unlabelled
-        )
-        url_ids = numbers(urls["url_id"])[is_chosen]
+        page_sites = sites_of_pages(urls["url"].combine_chunks())
+        url_ids = numbers(urls["url_id"])[_are_among(page_sites, selection.sites, sites.unlabelled)]
     ends = [partition.end for partition in partitions]
     return [
         Part(
@@ -109,13 +107,12 @@ def parts_of(store: Store, selection: Selection = EVERYTHING) -> list[Part]:
     ]
 
 
-def urls_of(store: Store, url_ids: Ints | None = None) -> pa.Table:
-    """The url_id, url and safe_url of these pages, or of all, in the order of their numbers."""
+def urls_of(store: Store) -> pa.Table:
+    """The url_id, url and safe_url of every page, in the order of their numbers."""
     tables, sites = store.manifest.tables(), store.manifest.sessions.sites
     public = [numbers(store.data.read(file)["url_id"]) for file in tables.get("public_urls", ())]
     found = [pa.schema({"url_id": pa.int32(), "url": pa.string(), "safe_url": pa.string()}).empty_table()]
     for table in map(store.data.read, tables.get("urls", ())):
-        table = table if url_ids is None else table.filter(np.isin(table["url_id"], url_ids))
         url, masked = (table[name].cast(pa.string()).combine_chunks() for name in ("url", "masked_url"))
         safe = pc.if_else(np.isin(table["url_id"], public), url, pc.coalesce(masked, url))
         found.append(

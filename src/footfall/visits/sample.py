@@ -26,7 +26,7 @@ from footfall.columns import (
     totals,
 )
 from footfall.job import Job
-from footfall.store.selection import EVERYTHING, Selection
+from footfall.store.selection import Selection
 from footfall.store.writer import Store
 from footfall.urls import BUCKET, DEEPEST_BUCKET, buckets_of, prefixes
 from footfall.visits.reader import Part, parts_of, urls_of
@@ -82,7 +82,7 @@ def sample_room(job: Job) -> float:
     return float(np.clip((job.settings.memory_limit - _FIXED_BYTES) / _FULL_BYTES, 0.1, 1))
 
 
-def sample_sessions(store: Store, job: Job, selection: Selection = EVERYTHING) -> SessionSample:
+def sample_sessions(store: Store, job: Job, selection: Selection) -> SessionSample:
     if not (parts := parts_of(store, selection)):
         none, texts = np.zeros(0, np.int32), pa.array([], pa.string())
         return SessionSample(

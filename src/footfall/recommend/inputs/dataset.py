@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from footfall import columns
 from footfall.columns import Ints, Mask, broadcast, codes, encode, mask, order_by, run_starts, split_once
 from footfall.job import Job
 from footfall.recommend.inputs.mentions import mentions
@@ -85,9 +86,9 @@ def _vocabulary(sample: SessionSample, views: Ints, on_site: pa.ChunkedArray) ->
     return sorted({BUCKET, *names, *(url.partition("?")[0].rpartition("/")[0] + BUCKET for url in names)})
 
 
-def _read(store: Store, name: str, columns: dict[str, pa.DataType]) -> pa.Table:
-    schema, files = pa.schema(columns), store.manifest.tables().get(name)
-    return store.data.read_all(files, list(columns)).cast(schema) if files else schema.empty_table()
+def _read(store: Store, name: str, types: dict[str, pa.DataType]) -> pa.Table:
+    schema, files = pa.schema(types), store.manifest.tables().get(name)
+    return store.data.read_all(files, list(types)).cast(schema) if files else schema.empty_table()
 
 
 def _profiles(store: Store, session_ids: Ints, profile_ids: pa.ChunkedArray) -> Ints:
@@ -110,8 +111,8 @@ def _links(store: Store, urls: pa.Array) -> Iterator[_Links]:
         kinds = np.where(mask(table["in_text"]), np.int8(IN_TEXT), IN_MENU)
         rows = np.flatnonzero((source >= 0) & (target >= 0))
         key = 2 * target[rows] + kinds[rows]
-        rows, key = rows[order := order_by(key)], key[order]
-        rows = rows[np.arange(len(rows)) - key.searchsorted(key) < _MAX_SOURCES]
+        order = order_by(key)
+        rows = rows[order[columns.run_positions(key[order]) < _MAX_SOURCES]]
         yield source[rows], target[rows], kinds[rows]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, raw
+from footfall.columns import Ints, raw, run_positions
 from footfall.compiled import kernel
 
 # Bounds on time and memory. Readers act mostly on a text's opening, and long titles are seldom quoted.
@@ -40,7 +40,7 @@ def mentions(titles: pa.Array, texts: Iterable[tuple[Ints, pa.Array]]) -> Iterat
         rows = rows[np.isin(hashes[rows], known)]
         owners, targets = owners[rows // _MAX_WORDS], named[known.searchsorted(hashes[rows])]
         kept = np.sort(np.unique(owners * len(titles) + targets, return_index=True)[1])
-        kept = kept[np.arange(len(kept)) - owners[kept].searchsorted(owners[kept]) < _MAX_MENTIONS]
+        kept = kept[run_positions(owners[kept]) < _MAX_MENTIONS]
         yield pages[owners[kept]], targets[kept]
 
 

@@ -1,13 +1,11 @@
 """Which pages may be offered to a stranger."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import pyarrow as pa
 
-from footfall.columns import Ints, Mask, count_distinct, mask, matches, take_runs, totals
+from footfall.columns import Mask, count_distinct, mask, matches, take_runs, totals
 from footfall.privacy import LEAST_VISITORS
 from footfall.privacy.names import masked_names
+from footfall.recommend.inputs.dataset import Dataset
 from footfall.recommend.inputs.responses import Responses
 from footfall.recommend.ranker.core import MENTION
 from footfall.recommend.ranker.model import Traffic
@@ -18,21 +16,19 @@ _AFTER_SIGN_IN_SHARE = 0.7  # of a page's views; not all, since a login outlasts
 _NO_PAGE = r"=\*|/\*$"  # the results of a search, or a bucket
 
 
-@dataclass(frozen=True)
 class Safety:
     """Decides which pages are public, by their visitors and by the links that lead to them."""
 
-    traffic: Traffic
-    clients: Ints  # of each view
-    is_open: Mask  # nothing speaks against the page
-    least_visitors: Ints
-    is_home: Mask
-
-    @classmethod
-    def of(cls, traffic: Traffic, clients: Ints, is_open: Mask, urls: pa.Array) -> "Safety":
+    def __init__(self, dataset: Dataset, responses: Responses) -> None:
+        urls, self.traffic, self.clients = dataset.urls, dataset.traffic, dataset.clients
+        is_sign_in = matches(urls, SIGN_IN)
+        is_suspect = _follows(is_sign_in, self.traffic) | matches(urls, MAYBE_PERSONAL)
+        is_private = matches(urls, f"{PERSONAL}|{ACTION}") | (is_suspect & ~responses.serves_strangers)
+        is_absent = matches(urls, _NO_PAGE) | responses.is_closed | dataset.is_withheld
+        self.is_open: Mask = ~(is_sign_in | is_private | is_absent)  # nothing speaks against the page
         has_token = mask(masked_names(urls).is_valid())
-        least = np.where(has_token, _LEAST_WITH_TOKEN, LEAST_VISITORS)
-        return cls(traffic, clients, is_open, least, matches(urls, HOME))
+        self.least_visitors = np.where(has_token, _LEAST_WITH_TOKEN, LEAST_VISITORS)
+        self.is_home = matches(urls, HOME)
 
     def offered(self, visit: int) -> Mask:
         """The open pages that enough people saw before that visit, and those that links lead to from them."""
@@ -47,15 +43,6 @@ class Safety:
             reached = np.unique(targets[self.is_open[targets] & ~offered[targets]])
             offered[reached] = True
         return offered
-
-
-def open_pages(urls: pa.Array, traffic: Traffic, responses: Responses) -> Mask:
-    """The pages that neither their names, nor the responses, nor a login before them rule out."""
-    is_sign_in = matches(urls, SIGN_IN)
-    is_suspect = (_follows(is_sign_in, traffic) | matches(urls, MAYBE_PERSONAL)) & ~responses.serves_strangers
-    return np.asarray(
-        ~(is_sign_in | is_suspect | matches(urls, f"{PERSONAL}|{ACTION}|{_NO_PAGE}") | responses.is_closed)
-    )
 
 
 def _follows(is_sign_in: Mask, traffic: Traffic) -> Mask:

@@ -5,7 +5,7 @@ before it. The last period is first a test of the weights that the others gave, 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from footfall.job import Job
 from footfall.recommend.ranker import ranking
 from footfall.recommend.ranker.model import Traffic, fit
 from footfall.recommend.ranker.ranking import CANDIDATES, CONTEXTS, FEATURES, MRR_DEPTH, Examples
+from footfall.store.manifest import Evaluation
 
 _HIT_DEPTH = 5  # the ranks that count for the hit rate: as many as are offered by default
 _PERIOD_SHARE = 0.15  # of the clicks, so that over half are left to count the first model from
@@ -26,22 +27,15 @@ _BETA1, _BETA2, _EPSILON = 0.8, 0.98, 1e-4
 _L2_PENALTY = np.array([100] + [300] * (CONTEXTS - 1), np.float32)
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """How the ranker and two baselines did on the last period."""
-
-    first_visit: int
-    clicks: int
-    scores: dict[str, dict[str, float]]
-
-
-def learn(traffic: Traffic, offered: Callable[[int], Mask], job: Job) -> tuple[Floats, Evaluation | None]:
+def learn(
+    traffic: Traffic, started: Ints, offered: Callable[[int], Mask], job: Job
+) -> tuple[Floats, Evaluation | None]:
     """The weights, and their evaluation if there are enough clicks.
 
-    `offered` gives the pages that could be offered before a visit. The prior ranks by retrieval score alone.
+    `started` has each visit's time, and `offered` gives the pages that could be offered before a visit.
     """
     prior = np.zeros((CONTEXTS, FEATURES), np.float32)
-    prior[0, ranking.RETRIEVAL_SCORE] = 1
+    prior[0, ranking.RETRIEVAL_SCORE] = 1  # so it ranks by that alone
     _, is_click = traffic.index_views()
     is_click[traffic.bounds[:-1]] = False
     clicks = np.flatnonzero(is_click)
@@ -50,10 +44,8 @@ def learn(traffic: Traffic, offered: Callable[[int], Mask], job: Job) -> tuple[F
     if period_clicks < _MIN_PERIOD_CLICKS:
         return prior, None
     period_count = 2 if period_clicks == _MAX_PERIOD_CLICKS else 3
-    cuts = [
-        *np.unique(visits[-period_count * period_clicks :: period_clicks]).tolist(),
-        len(traffic.profiles),
-    ]
+    first_visits = np.unique(visits[-period_count * period_clicks :: period_clicks]).tolist()
+    cuts = [*first_visits, len(started)]
 
     def examples_of(period: tuple[int, int]) -> Examples:
         start, stop = np.searchsorted(visits, period)
@@ -75,7 +67,8 @@ def learn(traffic: Traffic, offered: Callable[[int], Mask], job: Job) -> tuple[F
         "popularity": metrics(last.popularity_ranks),
         "profiles": metrics(last.profile_ranks),
     }
-    return final, Evaluation(cuts[-2], len(last.sizes), scores)
+    since = datetime.fromtimestamp(started[cuts[-2]] // 10**6, UTC).isoformat()
+    return final, Evaluation(visits=cuts[-1] - cuts[-2], clicks=len(last.sizes), since=since, scores=scores)
 
 
 def metrics(ranks: Ints) -> dict[str, float]:

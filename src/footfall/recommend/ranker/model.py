@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from footfall.columns import Floats, Ints, Mask, order_by, run_starts, totals
+from footfall.columns import Floats, Ints, Mask, order_by, run_positions, run_starts, totals
 from footfall.compiled import kernel, subroutine
 from footfall.recommend.ranker import core  # checksum 6cc4929c
 from footfall.recommend.ranker.core import PAIR_FEATURES, Model, Neighbours, ViewIndex, slot_of, top_k
@@ -142,7 +142,7 @@ def _find_neighbours(
 def _most_viewed(groups: Ints, group_count: int, popular: Ints) -> Ints:
     """Each group's first pages in `popular`, as a row that is padded with -1."""
     pages = popular[order_by(groups[popular])]
-    rank = np.arange(len(pages)) - np.searchsorted(groups[pages], groups[pages])
+    rank = run_positions(groups[pages])
     table, is_kept = np.full((group_count, _TOP_OF_GROUP), -1, np.int32), rank < _TOP_OF_GROUP
     table[groups[pages[is_kept]], rank[is_kept]] = pages[is_kept]
     return table

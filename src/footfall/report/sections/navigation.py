@@ -34,7 +34,7 @@ _TO_AND_FRO = f"""
     ), site as (select count(*) as rest, count(*) filter (repeats) / count(*) as others from move)
     select one.url, other.url as other_url, moved, count, visitors, count / moved as share, rest, others
     from pair join page one on one.url_id = a join page other on other.url_id = b, site
-    where visitors >= {_LEAST_VISITORS} and share >= greatest(0.1, 2 * others)
+    where share >= greatest(0.1, 2 * others)
     order by visitors desc, a, b limit 100"""
 _UNLINKED = f"""
     with known as (
@@ -66,10 +66,9 @@ def read_navigation(workspace: Workspace) -> dict[str, Rows | None]:
     def significant(rows: Rows, cases: str) -> Rows:
         return [row for row in rows if differs(row["share"], row[cases], row["others"], row["rest"])][:_SHOWN]
 
+    has_links = bool(workspace.rows("from links limit 1"))
     return {
         "dead_ends": significant(workspace.rows(_DEAD_ENDS), "visitors"),
         "to_and_fro": significant(workspace.rows(_TO_AND_FRO), "moved"),
-        "unlinked": significant(workspace.rows(_UNLINKED), "visits")
-        if workspace.rows("from links limit 1")
-        else None,
+        "unlinked": significant(workspace.rows(_UNLINKED), "visits") if has_links else None,
     }

@@ -160,10 +160,9 @@ def profile_map(profiles: Rows) -> dict[str, Any]:
     profiles = profiles[:DETAILED]
     index = {profile["profile_id"]: number for number, profile in enumerate(profiles)}
     shared = np.zeros((len(profiles), len(profiles)))
-    for row in (
-        overlap for profile in profiles for overlap in profile["shared"] if overlap["other_id"] in index
-    ):
-        shared[index[row["profile_id"]], index[row["other_id"]]] = row["count"]
+    for row in (overlap for profile in profiles for overlap in profile["shared"]):
+        if row["other_id"] in index:
+            shared[index[row["profile_id"]], index[row["other_id"]]] = row["count"]
     sizes = [profile["visits"] for profile in profiles]
     is_drawn = np.triu(shared >= np.maximum(LEAST_VISITORS, 0.01 * np.minimum.outer(sizes, sizes)))
     links = [[int(a), int(b), int(shared[a, b])] for a, b in np.argwhere(is_drawn)]

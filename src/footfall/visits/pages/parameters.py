@@ -207,22 +207,18 @@ def _classify(pairs: _Pairs, paths: Ints, pages: Ints, requests: PageRequests) -
 
     required = (totals(keys, weight) / totals(paths, views)[paths[pairs.query[key_rows]]])[keys] >= 0.5
     same, differs = _size_evidence(pairs, paths, pages, requests.size, keys, values)
-    personal = ~shared & ((share(matches(pairs.value, _TOKEN)) >= 0.5) | (share(follows) >= 0.8))
+    looks_random, value_count = matches(pairs.value, _TOKEN), totals(keys[value_rows])[keys]
+    personal = ~shared & ((share(looks_random) >= 0.5) | (share(follows) >= 0.8))
     holds_paths = share(matches(pairs.value, r"^\w+/\w")) >= _LEAST_SHARED  # as Drupal's q does
     is_search = _named(pairs.key, _SEARCH) & ~holds_paths
-    is_token = ~shared & (share(matches(pairs.value, _TOKEN) & ~matches(pairs.value, r"^\d+$")) >= 0.5)
-    varies = totals(keys[value_rows])[keys] > 1
-    looks_named = varies & (share(matches(pairs.value, _IDENTIFIER)) >= 0.8)
+    is_token = ~shared & (share(looks_random & ~matches(pairs.value, r"^\d+$")) >= 0.5)
+    looks_named = (value_count > 1) & (share(matches(pairs.value, _IDENTIFIER)) >= 0.8)
     learned = (required & (browsed | (~same & (shared | looks_named)))) | (differs & shared)
-    is_proven = (share(senders[values] > 2) >= 0.7) & (totals(keys[value_rows])[keys] > 2) & required & ~same
+    is_proven = (share(senders[values] > 2) >= 0.7) & (value_count > 2) & required & ~same
     is_doubtful = _named(pairs.key, _DOUBTFUL)
     learned &= ~is_doubtful | is_proven
     selects = np.where(_named(pairs.key, _SELECTING), ~is_token, learned & ~personal & ~is_search)
-    return (
-        selects,
-        is_search & ~is_token,
-        is_doubtful & ((senders[values] < 2) | matches(pairs.value, _TOKEN)),
-    )
+    return selects, is_search & ~is_token, is_doubtful & ((senders[values] < 2) | looks_random)
 
 
 def _size_evidence(

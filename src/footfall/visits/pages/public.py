@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from footfall.columns import Ints, compact, hash_rows, numbers, run_starts
+from footfall.columns import Ints, compact, hash_rows, numbers, run_positions, run_starts
 from footfall.privacy import LEAST_VISITORS
 
 
@@ -14,7 +14,7 @@ def readers(url_ids: Ints, clients: pa.DictionaryArray) -> pa.Table:
     hashes = hash_rows(compact(clients))
     order = np.lexsort((hashes, url_ids))
     order = order[run_starts(url_ids[order], hashes[order])]
-    order = order[_ranks(url_ids[order]) < LEAST_VISITORS]
+    order = order[run_positions(url_ids[order]) < LEAST_VISITORS]
     return pa.table({"url_id": url_ids[order], "reader": hashes[order]})
 
 
@@ -26,14 +26,9 @@ def public_ids(tables: Iterable[pa.Table]) -> Ints:
         if (more := ids.max() + 1 - len(counts)) > 0:
             counts, known = np.pad(counts, (0, more)), np.pad(known, ((0, more), (0, 0)))
         for rank in range(LEAST_VISITORS):
-            rows = np.flatnonzero(_ranks(ids) == rank)
+            rows = np.flatnonzero(run_positions(ids) == rank)
             is_new = (known[ids[rows]] != hashes[rows, None]).all(axis=1)
             rows = rows[is_new & (counts[ids[rows]] < LEAST_VISITORS)]
             known[ids[rows], counts[ids[rows]]] = hashes[rows]
             counts[ids[rows]] += 1
     return np.flatnonzero(counts == LEAST_VISITORS).astype(np.int32)
-
-
-def _ranks(ids: Ints) -> Ints:
-    """The position of each sorted id among its equals."""
-    return np.arange(len(ids)) - ids.searchsorted(ids)

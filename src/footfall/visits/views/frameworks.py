@@ -33,9 +33,8 @@ def page_addresses(
     is_single = columns.mask(pc.ends_with(path.dictionary, ".data"))
     if is_single.any():
         # Data sets have this extension too, but are reached from their folder's listing or with no referrer.
-        folder = pc.replace_substring_regex(
-            path.take(rows := _rows(path, is_single)).cast("str"), "[^/]*$", ""
-        )
+        rows = np.flatnonzero(broadcast(path, is_single, False))
+        folder = pc.replace_substring_regex(path.take(rows).cast("str"), "[^/]*$", "")
         source = pc.replace_substring_regex(referrer.take(rows).cast("str"), r"^\w+://[^/]*|\?.*", "")
         is_data[rows] |= columns.mask(pc.or_(pc.not_equal(source, folder), pc.equal(folder, "/")))
     if not is_data.any():
@@ -47,10 +46,6 @@ def page_addresses(
     query = columns.choose(is_data, columns.recode(query, queries), query)
     query = _without_route(path, query, matches(path, _NEXT) & (codes(query) >= 0))
     return columns.choose(is_data, columns.recode(path, pages), path), query, is_data
-
-
-def _rows(column: pa.DictionaryArray, of_value: Mask) -> columns.Ints:
-    return np.flatnonzero(broadcast(column, of_value, False))
 
 
 def _page_paths(paths: pa.Array) -> pa.Array:
