@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from math import inf
 from pathlib import Path
@@ -53,7 +53,6 @@ def mine(
     `report=None` writes no report. An `executor` runs the tasks in place of this process's threads.
     The options are the command line's, with underscores.
     """
-    from footfall.report import markup
     from footfall.report.page import check_destination, write_report
 
     given, sources = _checked([logs, *more_logs], options, config, executor)
@@ -66,18 +65,12 @@ def mine(
     scratch = None if store is not None else tempfile.TemporaryDirectory(prefix="footfall-")
     folder = locate(scratch.name if scratch else store or "")
     try:
-        with (
-            ThreadPoolExecutor(1) as beside,
-            _executor(given, executor) as workers,
-            writing(folder) as open_store,
-        ):
+        with _executor(given, executor) as workers, writing(folder) as open_store:
             job = _start(open_store, options, config, progress, workers)
             named, has_page_cache = given_values(options, config), open_store.manifest.topics is not None
             warnings = effects.idle_in_mine(named, job.settings, has_page_cache)
             warnings += [] if sources else effects.idle_without_logs(given_values(options))
             warnings += _update(open_store, sources, job)
-            if report is not None:
-                beside.submit(markup.prepare)  # finding profiles leaves a core idle at times
             selection = _analyse(open_store, named, scratch is not None, job)
         result = _result(open_store, warnings, selection, job, scratch)
         if report is not None:

@@ -18,7 +18,7 @@ import footfall
 from footfall.recommend.inputs.mentions import mentions
 from footfall.recommend.lookup import Lookup
 from footfall.recommend.pages import href_of, titles_of
-from footfall.recommend.ranker.core import BUCKETS, top_k
+from footfall.recommend.ranker.core import top_k
 from footfall.recommend.ranker.learning import metrics
 from footfall.recommend.recommender import Recommender
 from footfall.settings import Settings
@@ -143,7 +143,7 @@ def test_the_thread_count_changes_nothing(demo_logs):
 
 @given(st.lists(st.floats(0, 4, width=32), max_size=60), st.integers(1, 20))
 def test_the_best_are_those_of_a_plain_sort(values, most):
-    best = np.zeros(len(values) + BUCKETS, np.int32)
+    best = np.zeros(most, np.int32)
     size = top_k(np.array(values, np.float32), len(values), best, most)
     assert (
         list(best[:size])

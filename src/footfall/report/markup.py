@@ -42,13 +42,6 @@ def scripts() -> Scripts:
     )
 
 
-def prepare() -> None:
-    """Compress the scripts and compile the templates ahead of time."""
-    scripts()
-    for name in _environment().list_templates(["html", "css"]):
-        template(name)
-
-
 def template(name: str) -> jinja2.Template:
     return _environment().get_template(name)
 

@@ -17,7 +17,6 @@ from footfall.compiled import kernel
 _OPENING = 5000  # characters of each text
 _MAX_WORDS = 5  # of a title
 _MAX_MENTIONS = 48  # the first on each page
-_FILTER_MASK = (1 << 20) - 1  # a one-hash Bloom filter rules out most n-grams before the exact search
 # In UTF-8, curly quotes and long dashes start with 0xE2.
 _STARTS_LETTER = np.array([bytes([byte]).isalnum() or (byte >= 0xC0 and byte != 0xE2) for byte in range(256)])
 _BYTE_MULTIPLIER, _WORD_MULTIPLIER = 1_000_003, 1_099_511_628_211  # primes, for polynomial hashes
@@ -31,14 +30,10 @@ def mentions(titles: pa.Array, texts: Iterable[tuple[Ints, pa.Array]]) -> Iterat
     hashes = _ngram_hashes(words)[lengths.cumsum()[named] - 1, lengths[named] - 1]
     known, first, counts = np.unique(hashes, return_index=True, return_counts=True)
     known, named = known[counts == 1], named[first[counts == 1]]  # a title that pages share names none
-    bloom = np.zeros(_FILTER_MASK + 1, bool)
-    bloom[known & _FILTER_MASK] = True
     for pages, batch in texts if len(known) else ():
         words, owners = _word_hashes(pc.utf8_slice_codeunits(batch, 0, _OPENING))
-        hashes = _ngram_hashes(words).ravel()
-        rows = np.flatnonzero(bloom[hashes & _FILTER_MASK])
-        rows = rows[np.isin(hashes[rows], known)]
-        owners, targets = owners[rows // _MAX_WORDS], named[known.searchsorted(hashes[rows])]
+        found = pc.index_in(_ngram_hashes(words).ravel(), pa.array(known))
+        owners, targets = owners[np.flatnonzero(found.is_valid()) // _MAX_WORDS], named[found.drop_null()]
         kept = np.sort(np.unique(owners * len(titles) + targets, return_index=True)[1])
         kept = kept[run_positions(owners[kept]) < _MAX_MENTIONS]
         yield pages[owners[kept]], targets[kept]

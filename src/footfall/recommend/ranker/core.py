@@ -39,10 +39,6 @@ IN_DEGREE = 3  # the share of distinct transitions
 MAX_NEIGHBOURS = 80  # of an often viewed page; with the next, it bounds the work of one query
 TOP_OF_PROFILE = 24  # a profile's most viewed pages, which are always retrieved
 
-# `top_k` sorts float32 values into buckets by their leading bits: eight to an octave, from 1 downwards.
-BUCKETS = 128
-_BITS_OF_ONE, _BUCKET_SHIFT = 0x3F800000, 20
-
 
 class ViewIndex(NamedTuple):
     """Page views in order of visit, with an inverted index from each page to its views."""
@@ -81,35 +77,18 @@ class Model(NamedTuple):
 def top_k(values: Any, count: int, best: Any, k: int) -> int:
     """Put in `best` the indices of the `k` largest positive `values[:count]`, in order. Returns how many.
 
-    `best` needs room for `count + BUCKETS` numbers. A counting sort on the floats' leading bits leaves
-    little for an insertion sort to do.
+    Ties keep their order. NumPy's sorts would allocate on each call.
     """
-    bits, ends = values.view(np.int32), best[count : count + BUCKETS]
-    for bucket in range(BUCKETS):
-        ends[bucket] = 0
+    size = 0
     for at in range(count):
-        if values[at] > 0:
-            ends[_bucket(bits[at])] += 1
-    size, last = 0, 0
-    while size < k and last < BUCKETS:
-        ends[last], size, last = size, size + ends[last], last + 1
-    for at in range(count):
-        bucket = _bucket(bits[at])
-        if values[at] > 0 and bucket < last:
-            best[ends[bucket]] = at
-            ends[bucket] += 1
-    for unsorted in range(1, size):
-        at, rank = best[unsorted], min(unsorted, k)
-        while rank > 0 and values[best[rank - 1]] < values[at]:
-            best[rank] = best[rank - 1]
-            rank -= 1
-        best[rank] = at
-    return min(size, k)
-
-
-@subroutine
-def _bucket(bits: int) -> int:
-    return min(max((_BITS_OF_ONE - bits) >> _BUCKET_SHIFT, 0), BUCKETS - 1)
+        if values[at] > (values[best[k - 1]] if size == k else 0):
+            size = min(size + 1, k)
+            rank = size - 1
+            while rank > 0 and values[best[rank - 1]] < values[at]:
+                best[rank] = best[rank - 1]
+                rank -= 1
+            best[rank] = at
+    return size
 
 
 @subroutine

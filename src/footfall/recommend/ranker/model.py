@@ -11,7 +11,7 @@ import numpy as np
 
 from footfall.columns import Floats, Ints, Mask, order_by, run_positions, run_starts, totals
 from footfall.compiled import kernel, subroutine
-from footfall.recommend.ranker import core  # checksum 6cc4929c
+from footfall.recommend.ranker import core  # checksum 208deb45
 from footfall.recommend.ranker.core import PAIR_FEATURES, Model, Neighbours, ViewIndex, slot_of, top_k
 
 # Smoothing, so that nothing has probability zero and few views prove little.
@@ -125,7 +125,7 @@ def _find_neighbours(
         np.zeros(capacity, np.float32),
         np.zeros((capacity, PAIR_FEATURES), np.float32),
     )
-    scratch = *np.zeros((3, size + 1 + core.BUCKETS), np.int32), np.zeros(size + 1, np.float32)
+    scratch = *np.zeros((3, size + 1), np.int32), np.zeros(size + 1, np.float32)
     transitions = np.zeros((2, size, _FAN_OUT), np.int32), np.zeros((2, size, _FAN_OUT), np.float32)
     _top_transitions(index, is_new, scratch, *transitions)
     # Pages are grouped in two ways, in the order of the features FOLDER and TOPIC.
@@ -160,7 +160,7 @@ def _top_transitions(index: Any, is_new: Any, scratch: Any, pages: Any, shares: 
                 other = at + 1 if direction == _FORWARD else at - 1
                 is_in_visit = 0 <= other < len(views) and visit[other] == visit[at]
                 if is_in_visit and (direction == _BACKWARD or is_new[other]):
-                    counts[slot_of(views[other], slots, touched)] += 1 / _MAX_VIEWS  # top_k is fast below 1
+                    counts[slot_of(views[other], slots, touched)] += 1 / _MAX_VIEWS
                     total += 1
             for rank in range(top_k(counts, touched[0] + 1, best, _FAN_OUT)):
                 pages[direction, page, rank] = touched[best[rank]]

@@ -11,7 +11,7 @@ import numpy as np
 
 from footfall.columns import Floats, Ints
 from footfall.compiled import kernel, subroutine
-from footfall.recommend.ranker import core  # checksum 6cc4929c
+from footfall.recommend.ranker import core  # checksum 208deb45
 from footfall.recommend.ranker.core import NEXT, PAGE_FEATURES, PAIR_FEATURES, Model, slot_of, top_k
 
 # A candidate's features. Stores keep the weights in this order. Its pair features with the current page
@@ -97,7 +97,7 @@ class Scratch(NamedTuple):
 
 def scratch_for(model: Model) -> Scratch:
     pages, profiles = model.likelihoods.shape
-    lengths = pages, _SLOTS, pages, _SLOTS + core.BUCKETS, CANDIDATES, CANDIDATES + core.BUCKETS
+    lengths = pages, _SLOTS, pages, CANDIDATES, CANDIDATES, CANDIDATES
     matrix = CANDIDATES, FEATURES
     shapes = _SLOTS, (_SLOTS, _KNN_FEATURES), profiles, matrix, matrix, CONTEXTS, FEATURES, CANDIDATES
     integers: list[Any] = [np.zeros(length, np.int32) for length in lengths]
@@ -129,7 +129,7 @@ def suggest(model: Any, scratch: Any, weights: Any, queries: Any, summaries: Any
         at += 2 + len(seen)
         size = _retrieve(model, seen, host, scratch, scratch.log_features, scratch.context)
         _predict(scratch.log_features, size, scratch.context, weights, scratch.sums, scratch.probabilities)
-        summary, rows, profile = summaries[visit], suggestions[visit], _argmax(scratch.posterior)
+        summary, rows, profile = summaries[visit], suggestions[visit], scratch.posterior.argmax()
         if len(seen) and profile and scratch.posterior[profile] > _LIKELY:
             summary[0], summary[1] = profile, PROBABILITY_SCALE * scratch.posterior[profile] + 0.5
         count = top_k(scratch.probabilities, size, scratch.order, top)
@@ -160,7 +160,7 @@ def replay(model: Any, scratch: Any, views: Any, hosts: Any, starts: Any, clicks
         host = hosts[seen[-1]]
         size = _retrieve(model, seen, host, scratch, examples.log_features[row], examples.contexts[row])
         examples.sizes[row], examples.labels[row] = size, _find(page, scratch.candidates[:size])
-        top_of_profile = model.top_of_profile[_argmax(scratch.posterior)]
+        top_of_profile = model.top_of_profile[scratch.posterior.argmax()]
         examples.popularity_ranks[row] = _rank_in(model.popular, page, seen, model.hosts, host)
         examples.profile_ranks[row] = _rank_in(top_of_profile, page, seen, model.hosts, host)
 
@@ -274,7 +274,7 @@ def _profile_posterior(model: Any, seen: Any, posterior: Any) -> int:
         posterior[profile] = model.log_priors[profile]
         for age in range(min(len(seen), _WINDOW)):
             posterior[profile] += _DECAY[age] * model.log_likelihoods[seen[len(seen) - 1 - age], profile]
-    likeliest = _argmax(posterior)
+    likeliest = int(posterior.argmax())
     _softmax(posterior)
     return likeliest
 
@@ -387,20 +387,12 @@ def _rank_in(ranked: Any, page: int, seen: Any, hosts: Any, host: int) -> int:
 
 @subroutine
 def _softmax(values: Any) -> None:
-    highest, total = values[_argmax(values)], np.float32(0)
+    highest, total = values.max(), np.float32(0)
     for at in range(len(values)):
         values[at] = np.exp(max(values[at] - highest, _MIN_LOGIT))
         total += values[at]
     for at in range(len(values)):
         values[at] /= total
-
-
-@subroutine
-def _argmax(values: Any) -> int:
-    best = 0
-    for at in range(len(values)):
-        best = at if values[at] > values[best] else best
-    return best
 
 
 @subroutine
