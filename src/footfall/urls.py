@@ -53,6 +53,7 @@ MAYBE_PERSONAL = (
 _IN_PATH, _IN_QUERY = "/%:@!$&'()*+,;=", "=&%+/:,"  # what may stand there unescaped
 _NEARLY_ALL = 0.95  # of the page views; a folder with these is no section, but holds the sections
 _DEEPEST_SECTION = 5
+_DEEPEST_FOLDER = 16  # what lies deeper is one step, or a path's folders would grow with its length squared
 
 
 def sites_of(hosts: pa.Array) -> pa.Array:
@@ -87,7 +88,7 @@ def quoted(path: str, query: str = "") -> str:
 
 def folders_of(name: str) -> list[str]:
     """The root, which is the site or empty, and each folder down to the page, which counts as one itself."""
-    steps = name.partition("?")[0].rstrip("/").split("/")
+    steps = name.partition("?")[0].rstrip("/").split("/", _DEEPEST_FOLDER + 1)
     return list(accumulate(steps, "{}/{}".format))
 
 
