@@ -63,7 +63,7 @@ def _pages(root, urls):
     """Read the pages as the topics stage does, without the store, which the peer does not write either."""
     folder = Folder(root, [""], None)
     batches = (urls[at : at + corpus.BATCH] for at in range(0, len(urls), corpus.BATCH))
-    read = Job().map(lambda batch: [corpus.read_page(url, folder) for url in batch], batches)
+    read = Job().map(lambda batch: corpus.read_pages(batch, folder, {}), batches)
     pages = [page for batch in read for page in batch]
     outcomes = boilerplate.outcomes(
         [boilerplate.fingerprint(page.outcome, page.title, page.text) for page in pages], []

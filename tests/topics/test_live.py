@@ -1,12 +1,18 @@
 """Fetching, against real servers on loopback."""
 
 import gzip
+import shutil
+import ssl
+import subprocess
 import threading
 import time
+import zlib
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
-from helpers import rows, visit_lines
+from helpers import line, rows, visit_lines
 
 import footfall
 from footfall.topics.pages import live
@@ -17,15 +23,21 @@ def serve():
     """Start a server. An answer is a status, headers and body, or a list of them to give in turn."""
     servers = []
 
-    def serve(answers):
+    def serve(answers, certificate=None):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
                 server.asked.append((self.path, time.monotonic(), self.headers))
                 answer = answers.get(self.path, (404, {}, b""))
+                if isinstance(answer, bytes):  # the start of an answer that never ends
+                    with suppress(OSError):
+                        for drop in [answer, *[b"x"] * 200]:
+                            self.wfile.write(drop)
+                            time.sleep(0.05)
+                    return
                 status, headers, body = answer.pop(0) if isinstance(answer, list) else answer
                 if "ETag" in headers and self.headers["If-None-Match"] == headers["ETag"]:
                     status, body = 304, b""
-                self.send_response(status)
+                self.send_response_only(status)
                 for name, value in {
                     "Content-Type": "text/html",
                     "Content-Length": len(body),
@@ -40,6 +52,11 @@ def serve():
 
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         server.asked, server.address = [], f"http://127.0.0.1:{server.server_port}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+            server.address = server.address.replace("http", "https")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         servers.append(server)
         return server
@@ -150,13 +167,95 @@ def test_a_failing_robots_txt_forbids_everything(serve, mine):
     assert outcomes(mine(visit_lines([["/a"]]), site=site.address)) == {"/a": "not tried"}
 
 
-def test_only_the_most_viewed_pages_and_none_past_the_deadline(serve, mine, monkeypatch):
+def test_only_the_most_viewed_pages_are_fetched(serve, mine):
     site = serve({"/a": page("First"), "/b": page("Second")})
-    monkeypatch.setattr(live, "PAGE_SECONDS", -1)
-    assert outcomes(mine(visit_lines([["/a", "/b"], ["/b"]]), site=site.address, max_pages=1)) == {
-        "/a": "not tried",
-        "/b": "failed",
+    result = mine(visit_lines([["/a", "/b"], ["/b"]]), site=site.address, max_pages=1)
+    assert outcomes(result) == {"/a": "not tried", "/b": "read"}
+
+
+def fetched(site, *urls):
+    with live.LiveSite(site.address, [""], 1000) as client:
+        return [client.fetch(url, None) for url in urls], client.warnings()
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\n\r\n"])
+def test_dripping_headers_and_bodies_end_at_the_deadline(start, serve, monkeypatch):
+    monkeypatch.setattr(live, "PAGE_SECONDS", 0.5)
+    began = time.monotonic()
+    pages, _ = fetched(serve({"/slow": start, "/a": page("First")}), "/slow", "/a")
+    assert [page.outcome for page in pages] == ["failed", "read"]
+    assert time.monotonic() - began < 5
+
+
+def test_content_codings(serve):
+    text = b"<h1>Loans and renewals</h1>"
+    coded = {
+        "GZIP": gzip.compress(text[:9]) + gzip.compress(text[9:]),
+        "x-gzip": gzip.compress(text),
+        "deflate": zlib.compress(text),
+        "Deflate": zlib.compress(text, wbits=-15),
+        "deflate, gzip": gzip.compress(zlib.compress(text)),
+        "identity": text,
+        "br": b"\x1b\x03",
+        "gzip": gzip.compress(text)[:-12],
+        "gzip,gzip": gzip.compress(gzip.compress(bytes(21 << 20), 1)),
     }
+    answers = {f"/{n}": (200, {"Content-Encoding": name}, coded[name]) for n, name in enumerate(coded)}
+    pages, _ = fetched(serve(answers), *answers)
+    assert [page.body or page.outcome for page in pages] == [text] * 6 + ["failed", "failed", "too large"]
+
+
+@pytest.mark.parametrize("status", [429, 503, 302])
+@pytest.mark.parametrize(
+    "value",
+    ["120", "Sun, 06 Nov 1994 08:02:00 GMT", "Sunday, 06-Nov-94 08:02:00 GMT", "Sun Nov  6 08:02:00 1994"],
+)
+def test_each_form_of_retry_after(value, status, serve):
+    headers = {"Retry-After": value, "Date": "Sun, 06 Nov 1994 08:00:00 GMT", "Location": "/b"}
+    site = serve({"/a": (status, headers, b"")})
+    assert "a pause of 120 seconds" in fetched(site, "/a", "/b")[1][0]
+    assert asked(site) == ["/robots.txt", "/a"]
+
+
+def test_robots_txt_is_applied_to_the_address_as_it_is_served(serve, mine):
+    rules = b"User-agent: *\nDisallow: /private/\nDisallow: /staff/\nDisallow: /linked/\nDisallow: /blog/\n"
+    site = serve(
+        {
+            "/robots.txt": (200, {}, rules),
+            "/blog": page('Blog <a href="/linked/">x</a>'),
+            "/v1.2/": page("Old"),
+        }
+        | dict.fromkeys(("/private", "/staff", "/linked"), page("Secret"))
+    )
+    result = mine(visit_lines([["/private/", "/staff/index.html", "/blog", "/v1.2/"]]), site=site.address)
+    assert outcomes(result) == {
+        "/private": "forbidden",
+        "/staff": "forbidden",
+        "/blog": "read",
+        "/v1.2": "read",
+    }
+    assert sorted(asked(site)) == ["/blog", "/robots.txt", "/v1.2/"]
+
+
+@pytest.mark.parametrize("moved", ["/robots.txt", "/a"])
+def test_a_redirect_to_another_origin_is_named_and_not_followed(moved, serve):
+    other = serve({})
+    (warning,) = fetched(serve({moved: (301, {"Location": f"{other.address}{moved}?key=1"}, b"")}), "/a")[1]
+    assert f"to {other.address}," in warning
+    assert not other.asked
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_ssl_cert_file_is_trusted(serve, monkeypatch):
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout - -out -"
+    Path("own.pem").write_bytes(subprocess.run(command.split(), capture_output=True, check=True).stdout)
+    site = serve({"/a": page("First")}, "own.pem")
+    assert "CERTIFICATE_VERIFY_FAILED" in fetched(site, "/a")[1][0]
+    monkeypatch.setenv("SSL_CERT_FILE", "own.pem")
+    assert fetched(site, "/a")[0][0].outcome == "read"
+    monkeypatch.setenv("SSL_CERT_FILE", "absent.pem")
+    with pytest.raises(footfall.FootfallError, match="SSL_CERT_FILE"):
+        fetched(site, "/a")
 
 
 def test_linked_pages_are_fetched_as_politely_as_viewed_ones(serve, mine):
@@ -180,9 +279,11 @@ def test_linked_pages_are_fetched_as_politely_as_viewed_ones(serve, mine):
     assert len(mine(visit_lines([["/moved"]]), site=site.address, max_pages=2).sql("from site_pages")) == 2
 
 
-def test_a_site_that_is_down_is_an_error(serve, mine):
-    site = serve({})
+def test_if_the_site_is_down_logs_are_added_and_the_stored_text_is_used(serve, write):
+    site = serve({"/a": page("First")})
+    footfall.mine(write(visit_lines([["/a"]])), site=site.address, store="store", report=None)
     site.shutdown()
     site.server_close()
-    with pytest.raises(footfall.FootfallError, match="cannot reach"):
-        mine(visit_lines([["/a"]]), site=site.address)
+    result = footfall.mine(write(line("/b", 90_000)), site=site.address, store="store", report=None)
+    assert outcomes(result) == {"/a": "read", "/b": "not tried"}
+    assert f"{site.address} cannot be reached" in result.warnings[0]

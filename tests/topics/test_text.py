@@ -4,13 +4,15 @@ import zipfile
 import pytest
 from helpers import CASES
 
+from footfall.topics.pages import parser
 from footfall.topics.pages.fetched import Fetched
 from footfall.topics.pages.text import read_document
 from footfall.topics.terms import count_tokens, ngrams, stems, words
 
 
 def text_of(body, kind="html", charset=None):
-    return read_document(Fetched("read", body, kind, charset)).text
+    with parser.Parser() as own:
+        return own.parse(Fetched("read", body, kind, charset)).text
 
 
 def pdf(words):
@@ -95,6 +97,23 @@ def test_kinds_and_encodings(body, kind, charset, expected):
 @pytest.mark.parametrize("kind", ["pdf", "word"])
 def test_a_damaged_document_is_passed_over(kind):
     assert read_document(Fetched("read", b"<html>", kind)) is None
+
+
+def test_unclosed_formatting_is_read():
+    page = "<p>" + "".join(f"<b id={n}>" for n in range(6000)) + "<p>x" * 15_000
+    assert text_of(page.encode()) == "\n".join("x" * 15_000)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [b"<div>" * 1_000_000, b'<p><a href="' + b"x" * 1_000_000 + b'">' + b"<p>x" * 5000],
+    ids=["time", "memory"],
+)
+def test_a_page_beyond_the_limits_costs_only_itself(page, monkeypatch):
+    monkeypatch.setattr(parser, "MOST_SECONDS", 1)
+    with parser.Parser() as own:
+        assert own.parse(Fetched("read", page, "html")) is None
+        assert own.parse(Fetched("read", pdf("Loans"), "pdf")).text == "Loans"
 
 
 def test_terms():

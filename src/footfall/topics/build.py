@@ -15,6 +15,7 @@ from footfall.privacy.names import masked_names
 from footfall.store import manifest
 from footfall.store.data import Data
 from footfall.store.manifest import PAGE_CACHE
+from footfall.store.query import connect
 from footfall.store.schema import site_of
 from footfall.store.writer import Store
 from footfall.topics import assignment
@@ -22,9 +23,14 @@ from footfall.topics.coverage import Coverage
 from footfall.topics.model import Topics, find_topics
 from footfall.topics.pages import boilerplate, corpus, links
 from footfall.topics.pages.corpus import Batch, Page
+from footfall.urls import INDEX
 from footfall.visits.sample import SessionSample, sample_room
 
 FITTED_PAGES, _FITTED_CHARACTERS = 10_000, 30_000_000  # bound the time and memory of the fit
+_FOLDER_ENDING = f"/$|{INDEX}"
+_SERVED_FOLDERS = """
+    select distinct regexp_replace(path, $1, '') as folder from stored.requests
+    where status in (200, 304) and regexp_matches(path, $1) and folder in (select unnest($2::text[]))"""
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ def build_topics(store: Store, sample: SessionSample, job: Job) -> manifest.Topi
     source = corpus.source_of(job.settings.site) or before.source
     cache = before.tables.get(PAGE_CACHE, []) if before.source == source else []
     job.progress.step("Reading pages")
-    site = _read(store.data, sample, cache, store.manifest.sessions, job)
+    site = _read(store, sample, cache, job)
 
     job.progress.step("Finding topics")
     fitted = _fitted_pages(store.data, site, job)
@@ -75,10 +81,9 @@ def build_topics(store: Store, sample: SessionSample, job: Job) -> manifest.Topi
     )
 
 
-def _read(
-    data: Data, sample: SessionSample, cache: Sequence[str], sessions: manifest.Sessions, job: Job
-) -> _Corpus:
+def _read(store: Store, sample: SessionSample, cache: Sequence[str], job: Job) -> _Corpus:
     """Read the viewed pages, the most viewed first, and then the pages that they link to."""
+    data, sessions = store.data, store.manifest.sessions
     order = np.lexsort((hash_rows(sample.urls), -sample.views))  # so that ties favour no folder
     order = order[(mask(pc.equal(sample.urls, sample.safe_urls)) & (sample.url_ids > 0))[order]]
     url_id = dict(zip(sample.urls.take(order).to_pylist(), sample.url_ids[order].tolist(), strict=True))
@@ -93,8 +98,13 @@ def _read(
     named = [site_of(host) for host in job.settings.host]
     hosts.sort(key=lambda host: ((host or sessions.sites.unlabelled) not in named, host != ""))
     with corpus.reading(data, cache, hosts, sessions.sites.unlabelled, job) as reader:
+        if reader.is_live:
+            reader.folders |= _served_folders(store, list(url_id)[: reader.allowance], job)
         viewed = reader.read(list(url_id))
         linked = targets(viewed)
+        if reader.is_live:
+            names = linked["name"].filter(pc.match_substring_regex(linked["address"], _FOLDER_ENDING))
+            reader.folders |= {_path(name) for name in names.to_pylist() if name not in url_id}
         # Where rare pages have buckets, a page without a name may well have been viewed.
         unviewed = reader.read(_unviewed(linked, sample.urls)) if sample.url_ids.all() else []
         batches = viewed + unviewed
@@ -103,6 +113,17 @@ def _read(
     return _Corpus(
         url_id, batches, outcomes, targets(batches) if unviewed else linked, files, reader.warnings
     )
+
+
+def _served_folders(store: Store, urls: Sequence[str], job: Job) -> set[str]:
+    """The paths of those pages that the log shows with a final slash or an index file, which names lose."""
+    with connect(store.folder, store.manifest, job.settings) as database:
+        rows = database.execute(_SERVED_FOLDERS, [_FOLDER_ENDING, list(map(_path, urls))]).fetchall()
+    return {path for (path,) in rows}
+
+
+def _path(name: str) -> str:
+    return "/" + name.partition("?")[0].partition("/")[2]
 
 
 def _unviewed(targets: pa.Table, viewed: pa.Array) -> list[str]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from footfall.store.manifest import PAGE_CACHE
 from footfall.topics.pages import boilerplate, links
 from footfall.topics.pages.fetched import Fetched
 from footfall.topics.pages.folder import Folder
-from footfall.topics.pages.text import read_document
+from footfall.topics.pages.parser import Parser
 
 _MOST_LIVE, _MOST_IN_FOLDER = 2000, 100_000  # pages, unless --max-pages says otherwise
 _LIVE_BATCH, BATCH = 50, 250  # pages in a file of the cache; a slow site shows progress more often
@@ -29,6 +29,7 @@ _BYTES_PER_PROCESS = 400 << 20  # an interpreter, the libraries and one batch
 _PAGE = pa.schema(
     {
         **dict.fromkeys(("url", "outcome", "title", "text", "language", "validator", "base"), pa.string()),
+        "headings": pa.string(),
         "noindex": pa.bool_(),
         "hrefs": pa.list_(pa.string()),
         "in_text": pa.list_(pa.bool_()),
@@ -52,6 +53,7 @@ class Page:
     noindex: bool = False
     hrefs: Sequence[str] = ()
     in_text: Sequence[bool] = ()
+    headings: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,13 +76,18 @@ class Reader:
     source: Source | None = None
     allowance: int = 0
     warnings: list[str] = field(default_factory=list)
+    folders: set[str] = field(default_factory=set)  # paths that a live site has with a final slash
+
+    @property
+    def is_live(self) -> bool:
+        return self.source is not None and not isinstance(self.source, Folder)
 
     def read(self, urls: Sequence[str]) -> list[Batch]:
         """Read pages into new files of the cache. `urls` has the most wanted first."""
         fetched, rest = list(urls[: self.allowance]), urls[self.allowance :]
         self.allowance -= len(fetched)
         # In order of name, a batch finds its earlier pages in few files. A live site may stop us part way.
-        is_live = self.source is not None and not isinstance(self.source, Folder)
+        is_live = self.is_live
         ordered, size = (fetched, _LIVE_BATCH) if is_live else (sorted(fetched), BATCH)
         tasks = list(self._tasks(ordered, self.source, size))
         tasks += self._tasks(sorted(self.cached.keys() & rest), None, BATCH)
@@ -118,9 +125,8 @@ def reading(
         from footfall.topics.pages.live import LiveSite
 
         with LiveSite(site, hosts, job.settings.fetch_rate) as live:
-            yield (reader := Reader(data, job, cached, live, most or _MOST_LIVE))
-        if live.stopped:
-            reader.warnings.append(f"Stopped fetching from the site, because {live.stopped}.")
+            yield (reader := Reader(data, job, cached, live, most or _MOST_LIVE, folders=live.folders))
+        reader.warnings += live.warnings()
 
 
 @contextmanager
@@ -149,14 +155,14 @@ class _Task:
 
 def _read_batch(task: _Task) -> Batch:
     known = {page.url: page for file in task.files for page in _stored(task.data, file, task.urls)}
-    pages = [read_page(url, task.source, known.get(url)) if task.source else known[url] for url in task.urls]
+    pages = read_pages(task.urls, task.source, known) if task.source else [known[url] for url in task.urls]
     table = pa.Table.from_pylist([vars(page) for page in pages], _PAGE)
     fingerprints = [boilerplate.fingerprint(page.outcome, page.title, page.text) for page in pages]
     return Batch(task.data.write(PAGE_CACHE, table), task.urls, fingerprints, links.counted(table))
 
 
 def texts(task: tuple[Data, str, Sequence[str]]) -> list[Page]:
-    return _stored(*task, ["url", "outcome", "title", "text", "language"])
+    return _stored(*task, ["url", "outcome", "title", "text", "language", "headings"])
 
 
 def _stored(data: Data, file: str, urls: Sequence[str], columns: list[str] | None = None) -> list[Page]:
@@ -166,8 +172,13 @@ def _stored(data: Data, file: str, urls: Sequence[str], columns: list[str] | Non
     return [Page(**row) for row in table.filter(pc.is_in(table["url"], pa.array(urls))).to_pylist()]
 
 
-def read_page(url: str, source: Source, known: Page | None = None) -> Page:
-    """Fetch and parse a page. The `known` copy serves if it is unchanged or cannot be fetched."""
+def read_pages(urls: Sequence[str], source: Source, known: Mapping[str, Page]) -> list[Page]:
+    """Fetch and parse pages. A `known` copy serves if the page is unchanged or cannot be fetched."""
+    with Parser() as parser:
+        return [_read_page(url, source, known.get(url), parser) for url in urls]
+
+
+def _read_page(url: str, source: Source, known: Page | None, parser: Parser) -> Page:
     fetched = source.fetch(url, known.validator if known else None)
     if known and (
         fetched.outcome == "unchanged" or (known.text and fetched.outcome in ("failed", "not tried"))
@@ -175,14 +186,23 @@ def read_page(url: str, source: Source, known: Page | None = None) -> Page:
         return known
     if fetched.outcome != "read":
         return Page(url, fetched.outcome)
-    if (found := read_document(fetched)) is None:
+    if (found := parser.parse(fetched)) is None:
         return Page(url, "failed")
     base = f"http://{url.partition('/')[0]}{fetched.path}"
     with suppress(ValueError):  # a browser too passes over a <base> that is no address
         base = urljoin(base, found.base.strip())
-    noindex, hrefs, in_text = found.noindex or fetched.noindex, list(found.links), list(found.links.values())
     return Page(
-        url, "read", found.title, found.text, found.language, fetched.validator, base, noindex, hrefs, in_text
+        url,
+        "read",
+        found.title,
+        found.text,
+        found.language,
+        fetched.validator,
+        base,
+        found.noindex or fetched.noindex,
+        list(found.links),
+        list(found.links.values()),
+        found.headings,
     )
 
 

@@ -21,6 +21,7 @@ MEDIA_TYPES = {
     "application/pdf": "pdf",
     "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "word",
 }
+BINARY_KINDS = ("pdf", "word")
 OUTCOMES = {
     "read": "its text was read",
     "missing": "it is not there",
@@ -30,8 +31,8 @@ OUTCOMES = {
     "refused": "it needs a login, or the site refused it",
     "elsewhere": "it is on another host, or redirects there",
     "too large": "it is over 20 MiB",
-    "failed": "it could not be fetched or opened",
-    "not tried": "--site was not given, --max-pages was reached, or the site asked for a pause",
+    "failed": "it could not be fetched, or opened in the time and memory allowed",
+    "not tried": "--site was not given, --max-pages was reached, or the site was down or asked for a pause",
     "empty": "it has no text of its own",
     "error page": "it says that the page was not found",
     "alike": "many addresses gave this same page",

@@ -10,12 +10,12 @@ from footfall.columns import NULL_TEXT, codes, encode, join, mask, matches, spli
 from footfall.logs.parsing.escapes import percents
 from footfall.settings import Settings
 from footfall.topics.pages.boilerplate import is_boilerplate
+from footfall.topics.pages.text import LONGEST_ADDRESS
 from footfall.urls import referring_sites
 from footfall.visits.kinds import Kind, path_kinds
 from footfall.visits.pages.names import names_among
 from footfall.visits.pages.parameters import reduced_queries
 
-_LONGEST = 2000  # bytes; a longer address is data, not a page
 _COUNTS = pa.schema({"address": pa.string(), "links": pa.int64(), "in_text": pa.uint64()})
 
 
@@ -45,7 +45,7 @@ def _resolved(pages: pa.Table) -> pa.Table:
     table = pa.table(
         {"page": page, "address": address, "in_text": pages["in_text"].combine_chunks().flatten()}
     )
-    return table.filter(pc.less_equal(pc.binary_length(address), _LONGEST))
+    return table.filter(pc.less_equal(pc.binary_length(address), LONGEST_ADDRESS))
 
 
 def counted(pages: pa.Table) -> pa.Table:

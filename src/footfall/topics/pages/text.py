@@ -2,7 +2,6 @@
 
 import io
 import re
-import threading
 import unicodedata
 import zipfile
 from dataclasses import dataclass, field
@@ -11,21 +10,24 @@ from xml.etree import ElementTree
 import webencodings
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from footfall.topics.pages.fetched import MAX_PAGE_BYTES, NOINDEX, Fetched
+from footfall.topics.pages.fetched import BINARY_KINDS, MAX_PAGE_BYTES, NOINDEX, Fetched
 
 MAX_CHARACTERS = 100_000  # enough to tell what any document is about
 _PDF_PAGES = 50  # likewise
 _LONGEST_TITLE, _LONGEST_FIRST_LINE = 200, 80  # characters; more is text, not a title
 _LONGEST_NOTICE = 1500  # characters; a longer text about cookies is the page's own
-_PDFIUM = threading.Lock()  # it must not run in two threads at once
 _NEVER_TEXT = "script style noscript template svg iframe select button dialog nav rt"
 _INLINE = frozenset(
     """a abbr b bdi cite code del dfn em font i ins kbd mark q s samp small span strong sub sup time tt
     u var wbr""".split()  # noqa: SIM905
 )
+_FORMATTING = re.compile(rb"(?i)<(/?)(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])")
+_MOST_UNCLOSED = 500  # tags; so few make little work, however they are copied
 _METADATA = ":not(svg) > title, base[href], meta[name=robots i]"
 _LINK = "a[href]:not([rel~=nofollow i])"
-_MOST_LINKS = 5000  # bounds the work on one page
+_MOST_LINKS, _MOST_HEADINGS = 5000, 20  # bound the work on one page
+LONGEST_ADDRESS = 2000  # a longer one is data, not a page
+_LONGEST_BASE = 250  # characters; it is copied into each of the page's links
 _MOST_INLINE = 20_000  # unwrapping costs the square of their nesting
 # Grouped by attribute, so that a node without one is passed over at once.
 _BOILERPLATE = """aside, footer, header, [hidden],
@@ -45,22 +47,37 @@ class Document:
     links: dict[str, bool] = field(default_factory=dict)  # each as written, and whether it is in the text
     base: str = ""
     noindex: bool = False
+    headings: str = ""  # those below the title, one on each line
 
 
 def read_document(fetched: Fetched) -> Document | None:
-    """Extract a document's main text and links. None if it is damaged, or not what it claims to be."""
-    if fetched.kind in ("pdf", "word"):
+    """Extract a document's main text and links. None if it is damaged, or not what it claims to be.
+
+    This sets no limits, and PDFium must not run in two threads: call it through `parser.Parser`.
+    """
+    if fetched.kind in BINARY_KINDS:
         try:
             return _pdf(fetched.body) if fetched.kind == "pdf" else _word(fetched.body)
         except Exception:  # a stranger's file can fail inside these libraries in any way
             return None
     encoding = webencodings.lookup(fetched.charset or "")
+    body = _FORMATTING.sub(rb"<\1span", fetched.body) if _is_unclosed(fetched) else fetched.body
     if fetched.kind == "html" and not encoding:
-        return _html(LexborHTMLParser(fetched.body, encoding=True))
-    text = webencodings.decode(fetched.body, encoding or "utf-8")[0]
+        return _html(LexborHTMLParser(body, encoding=True))
+    text = webencodings.decode(body, encoding or "utf-8")[0]
     if fetched.kind == "html":
         return _html(LexborHTMLParser(text))
     return _markdown(text[:MAX_CHARACTERS]) if fetched.kind == "markdown" else _plain(text[:MAX_CHARACTERS])
+
+
+def _is_unclosed(fetched: Fetched) -> bool:
+    """Whether a page leaves so many tags open that its formatting is best turned into spans.
+
+    An HTML parser copies each open formatting element into every later paragraph, but not a span.
+    """
+    return (
+        fetched.kind == "html" and fetched.body.count(b"<") - 2 * fetched.body.count(b"</") > _MOST_UNCLOSED
+    )
 
 
 def _tidy(text: str) -> str:
@@ -79,16 +96,22 @@ def _tidy(text: str) -> str:
 
 def _html(page: LexborHTMLParser) -> Document:
     title = base = ""
-    language = ((page.root and page.root.attributes.get("lang")) or "").lower().partition("-")[0]
+    language = (
+        ((page.root and page.root.attributes.get("lang")) or "")[:_LONGEST_TITLE].lower().partition("-")[0]
+    )
     noindex = False
     for node in reversed(page.css(_METADATA)):
         if node.tag == "title":
             title = _tidy(node.text())
         elif node.tag == "base":
-            base = node.attributes["href"] or ""
+            base = href if len(href := node.attributes["href"] or "") <= _LONGEST_BASE else ""
         else:
             noindex |= bool(NOINDEX.search(node.attributes.get("content") or ""))
-    anchors = {anchor.mem_id: anchor.attrs["href"] or "" for anchor in page.css(_LINK)[:_MOST_LINKS]}
+    anchors = {
+        anchor.mem_id: href
+        for anchor in page.css(_LINK)[:_MOST_LINKS]
+        if len(href := anchor.attrs["href"] or "") <= LONGEST_ADDRESS
+    }
     links = dict.fromkeys(anchors.values(), False)
     page.strip_tags(_NEVER_TEXT.split())
     if (main := page.css_first("main, [role=main]") or page.body) is None:
@@ -96,17 +119,19 @@ def _html(page: LexborHTMLParser) -> Document:
     for node in reversed(main.css(_BOILERPLATE)):
         if node.mem_id != main.mem_id and _is_boilerplate(node):
             node.decompose()
-    heading = main.css_first("h1")
-    title = (_tidy(heading.text()).rstrip("¶# ") if heading else "") or title
+    title = (_heading(first) if (first := main.css_first("h1")) else "") or title[:_LONGEST_TITLE]
+    headings = "\n".join(map(_heading, main.css("h2, h3")[:_MOST_HEADINGS]))
     inline = {node.mem_id: node for node in main.traverse() if node.tag in _INLINE}
     links |= dict.fromkeys([anchors[mem_id] for mem_id in inline.keys() & anchors.keys()], True)
     inline.pop(main.mem_id, None)
     for node in reversed(list(inline.values())[:_MOST_INLINE]):
         node.unwrap()
     main.merge_text_nodes()
-    return Document(
-        title[:_LONGEST_TITLE], _tidy(main.text(separator=_BREAK)), language, links, base, noindex
-    )
+    return Document(title, _tidy(main.text(separator=_BREAK)), language, links, base, noindex, headings)
+
+
+def _heading(node: LexborNode) -> str:
+    return _tidy(node.text()).rstrip("¶# ")[:_LONGEST_TITLE]
 
 
 def _is_boilerplate(node: LexborNode) -> bool:
@@ -133,12 +158,12 @@ def _markdown(text: str) -> Document:
 def _pdf(body: bytes) -> Document:
     import pypdfium2
 
-    with _PDFIUM, pypdfium2.PdfDocument(body) as document:
+    with pypdfium2.PdfDocument(body) as document:
         pages = [
             document[number].get_textpage().get_text_bounded()
             for number in range(min(len(document), _PDF_PAGES))
         ]
-        return _plain("\n\n".join(pages), _tidy(document.get_metadata_value("Title")))
+        return _plain("\n\n".join(pages), _tidy(document.get_metadata_value("Title"))[:_LONGEST_TITLE])
 
 
 def _word(body: bytes) -> Document:
