@@ -90,6 +90,7 @@ class Counts(Record):
     kinds: dict[str, int] = {}  # requests of each kind
     people: int = 0  # sessions, counted in the partition where they begin
     robots: int = 0
+    sites: dict[str, int] = {}  # people's sessions on each site, with "" for the default one
     other_site_views: int = 0  # people's page views of other sites than the default one
     hidden_views: list[int] = []  # page views whose visitor is known, and then those hidden by each cause
     clients: int = 0
@@ -97,6 +98,18 @@ class Counts(Record):
     page_requests: int = 0
     hosted_requests: int = 0  # those of them that name a site
     agentless_page_requests: int = 0
+    overwritten_page_requests: int = 0  # those that have a CDN's agent in place of the visitor's
+
+
+class Series(Record):
+    """What the requests of a log file and its rotations show of their site."""
+
+    earliest: int
+    latest: int
+    referrers: dict[str, int] = {}  # how many visitors showed each referring site to be this one
+    popular_pages: int = 0  # that several clients were sent
+    compared_pages: int = 0  # the popular pages, or all if those are few
+    shared_pages: dict[str, int] = {}  # how many of them each other series served too
 
 
 class Partition(Record):
@@ -112,6 +125,7 @@ class Partition(Record):
     derived: dict[str, str] = {}  # the data file of each table of the session layer
     counts: Counts = field(default_factory=Counts)
     own_hosts: list[str] = []  # the referring sites that are the site itself
+    series: dict[str, Series] | None = None  # None if the store had only one series of logs
     evidence_rows: int = 0  # in the table `evidence`, which the next partition's verdicts start from
     default_site: str | None = None  # as known by the end of this partition
     first_session_start: int = 0  # of the people's sessions that end here, which may have begun earlier
@@ -139,6 +153,7 @@ class Sessions(Layer):
     counts: Counts = field(default_factory=Counts)
     own_hosts: list[str] = []
     sites: Sites = field(default_factory=Sites)
+    series_sites: dict[str, list[str]] = {}  # the sites of each series that logs no hosts, the main one first
 
 
 class Model(Layer):

@@ -11,7 +11,7 @@ STORED = {
         method text, host text, path text, query text, status smallint, bytes bigint, referrer text,
         purpose text, utc_offset smallint, logs_agent boolean, duration_ms float, content_type text,
         cache_status text, country text, logs_referrer boolean,
-        kind text, origin text, session_id int""",  # these three are in `labels`, row for row
+        kind text, origin text, session_id int, file_site text""",  # these four are in `labels`, row for row
     "rejects": "file text, line bigint, reason text, text text",
     # The session layer.
     "urls": "url_id int, url text, masked_url text",
@@ -45,6 +45,7 @@ STORED = {
 
 # What a host loses to become a site. A bare address or localhost loses all, and so is of the default site.
 NO_PART_OF_SITE = r"^(www\.|(localhost|[\d.]+|.*:.*)$)"
+HOST = "coalesce(host, file_site)"  # of a stored request: as logged, or else as its file shows it
 
 
 def site_of(host: str) -> str:
@@ -83,8 +84,8 @@ _AS_STORED = (
 )
 
 VIEWS = {
-    "requests": """
-        select file, line, time, coalesce(origin, peer) as client, agent, method, host, path, query,
+    "requests": f"""
+        select file, line, time, coalesce(origin, peer) as client, agent, method, {HOST} as host, path, query,
             status, bytes, referrer, kind, peer, forwarded, purpose, utc_offset,
             session_id, round(duration_ms::double, 3) as duration_ms, content_type, cache_status, country
         from stored.requests""",

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from footfall.settings import END_OF_TIME, Settings
 from footfall.store.manifest import Counts, Manifest, Rules
-from footfall.store.schema import site_of, site_of_host, site_of_page
+from footfall.store.schema import HOST, site_of, site_of_host, site_of_page
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -63,7 +63,7 @@ class Selection:
         """
         requests = views = f"time >= make_timestamp({self.start}) and time < make_timestamp({self.end})"
         if self.sites:
-            requests += f" and {site_of_host('host')} in getvariable('selected_sites')"
+            requests += f" and {site_of_host(HOST)} in getvariable('selected_sites')"
             views += f""" and url_id in (
                 select url_id from stored.urls
                 where {site_of_page("url")} in getvariable('selected_sites'))"""
