@@ -39,7 +39,7 @@ STORED = {
     "topic_comparison": "terms text, k bigint, ei double, shuffled_ei double",
     "rules": """kind text, antecedent text[], consequent text, support double, confidence double, lift double,
         p_value double, needs_content boolean, sentence text, base_rate double, count bigint, rank bigint,
-        repeats bigint""",
+        repeats bigint, surprise double""",
     "rule_counts": "support double, confidence double, without_topics bigint, with_topics bigint",
 }
 
