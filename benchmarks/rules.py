@@ -1,17 +1,25 @@
-"""Itemsets against Borgelt's pyfim, whose counts they must equal."""
+"""Itemsets against Borgelt's pyfim, whose counts they must equal, and rules in logs with known answers."""
 
+import shutil
 from functools import partial
 
 import numpy as np
 
 import footfall
-from benchmarks import measure
+from benchmarks import measure, synthetic
 from footfall.columns import from_codes
+from footfall.job import Job
 from footfall.rules.attributes import AttributeItems
+from footfall.rules.build import find_rules
 from footfall.rules.pages import frequent_pages, page_transactions
 from footfall.rules.patterns import frequent, least_count
-from footfall.rules.pruning import rules_of
+from footfall.rules.pruning import tested
+from footfall.store.selection import EVERYTHING
+from footfall.store.writer import writing
 from footfall.terminal import counted
+from footfall.visits.sample import sample_sessions
+
+_SIZES = [300] * 60 + [1000] * 60 + [3000] * 50 + [10_000] * 26 + [50_000] * 4  # visits, in 200 logs
 
 
 def _counts(patterns, names):
@@ -54,9 +62,14 @@ def against_pyfim(folder, options):
     least = int(least_count(0.01, count))
 
     def attribute_rules():
-        items = AttributeItems.of(attributes, least, False)
-        patterns = frequent(items.rows_of(attributes, [None, None]), least)
-        assert rules_of(patterns, False, 0.3, False)
+        common = {name: column.value_counts() for name, column in attributes.items()}
+        values = {
+            name: counts.field(0).filter(counts.field(1).to_numpy() >= least).dictionary_decode()
+            for name, counts in common.items()
+        }
+        items = AttributeItems(values, is_pruned=False, counts_visits=False)
+        patterns = frequent(items.rows_of(attributes.get, [np.ones(count)] * 2), least)
+        assert [batch.rules(p_values) for batch, p_values in tested(patterns, False, 0.3, False)]
         return patterns, np.array([value for _, value in items.items])
 
     yield _row(
@@ -84,6 +97,60 @@ def against_pyfim(folder, options):
             yield _row(
                 f"page itemsets, shop-clicks-2000, support {support:.2%}", transactions, least, itemsets, {}
             )
+
+
+def _rules_of(visits, folder):
+    """The rules of these visits with no options, and with no profiles fitted."""
+    log, store = folder / "visits.log", folder / "visits-store"
+    log.write_text("".join(synthetic.log_lines(visits)))
+    shutil.rmtree(store, ignore_errors=True)
+    footfall.ingest(log, store=store)
+    with writing(store) as opened:
+        return find_rules(opened, sample_sessions(opened, Job(), EVERYTHING), Job())[1]["rules"].to_pylist()
+
+
+def false_rules(folder, options):
+    """How many of 200 logs with no structure have no rule, for each kind of log."""
+    makers = {kind: partial(synthetic.null_visits, kind) for kind in synthetic.NULL_KINDS}
+    if options.logs:
+        query = """select list(url order by position) from page_views join urls using (url_id)
+            join sessions using (session_id) where robot is null group by session_id order by session_id"""
+        real = [
+            footfall.ingest(log, store=folder / log.stem).sql(query)[0][:100_000].to_pylist()
+            for log in sorted(options.logs.glob("*.log.gz"))
+        ]
+        makers["real, shuffled"] = lambda count, seed: synthetic.shuffled_visits(
+            real[seed % len(real)], count, seed
+        )
+    for name, make in makers.items():
+        kinds = [
+            {rule["kind"] for rule in _rules_of(make(count, seed), folder)}
+            for seed, count in enumerate(_SIZES)
+        ]
+        yield {
+            "visits": name,
+            "logs": len(kinds),
+            "with no rule of pages or sequences": sum(found <= {"attribute"} for found in kinds),
+            "with no rule at all": kinds.count(set()),
+        }
+
+
+def planted_rules(folder, options):
+    """How often it is found that 3% of the visits see /a, and 60% of those /b, at random places among other pages."""
+    for kind in synthetic.NULL_KINDS:
+        row = {"among": kind}
+        for count in (1000, 3000, 10_000):
+            firsts = 0
+            for seed in range(10):
+                random, visits = np.random.default_rng(seed), synthetic.null_visits(kind, count, seed)
+                for visit in visits[: count * 3 // 100]:
+                    for page in ("/a", "/b") if random.random() < 0.6 else ("/a",):
+                        visit.insert(random.integers(len(visit) + 1), page)
+                random.shuffle(visits)
+                named = [{*rule["antecedent"], rule["consequent"]} for rule in _rules_of(visits, folder)]
+                firsts += named[:1] == [{"page=/a", "page=/b"}]
+            row[f"{count:,} visits"] = f"{firsts} of 10"
+        yield row
 
 
 def against_clustering(folder, options):

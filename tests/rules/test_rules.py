@@ -154,4 +154,128 @@ def test_a_rule_that_repeats_a_fact_points_to_the_first_and_comes_last(mine):
         mine(lines), f"select rank, repeats from rules where {about_phones} order by rank"
     )
     assert none is None
-    assert [repeats for _, repeats in others] == [first] * 3  # reversed, and both ways by profile or by path
+    assert len(others) >= 3  # reversed, and by path or by system
+    assert {repeats for _, repeats in others} == {first}
+
+
+def walks(count, links, seed, is_from_home):
+    chance, visits = random.Random(seed), []
+    targets = [chance.sample(range(1, 60), links) for _ in range(60)]
+    for _ in range(count):
+        pages = [0 if is_from_home else chance.randrange(60)]
+        for _ in range(chance.randrange(6)):
+            pages.append(chance.choice(targets[pages[-1]]))
+        visits.append([f"/p{page}" for page in pages])
+    return visits
+
+
+@pytest.mark.parametrize(("links", "is_from_home"), [(3, False), (4, True)])
+def test_walks_on_links_give_no_rule_of_pages(links, is_from_home, mine):
+    result = mine(visit_lines(walks(2000, links, 0, is_from_home)))
+    assert rules(result, "pages") | rules(result, "sequence") == set()
+
+
+def test_long_visits_make_no_rule_of_pages(mine):
+    chance = random.Random(0)
+    visits = [[f"/p{chance.randrange(8)}" for _ in range(1 if n % 4 else 25)] for n in range(600)]
+    assert rules(mine(visit_lines(visits)), "pages") == set()
+
+
+def test_a_goal_two_clicks_away_ranks_before_a_commoner_forced_step(mine):
+    chance, visits = random.Random(0), walks(1500, 4, 0, False)
+    visits += [["/offer", f"/p{chance.randrange(10)}", "/order"] for _ in range(50)]
+    visits += [["/old", "/new"]] * 300
+    chance.shuffle(visits)
+    first, second = rows(
+        mine(visit_lines(visits)),
+        """select list_sort(list_append(antecedent, consequent)), surprise, sentence from rules
+        where kind <> 'attribute' and repeats is null order by rank""",
+    )
+    assert (first[0], second[:2]) == (["page=/offer", "page=/order"], (["page=/new", "page=/old"], 0))
+    assert first[1] > 50
+    assert "The links on the way would give" in first[2]
+
+
+def arrivals(change, count=1500, days=28):
+    """A log of unrelated visits of two pages. `change` may alter each one, given its number."""
+    chance, lines = random.Random(0), []
+    for n in range(1, count):
+        pages = [f"/{section}/{chance.randrange(3)}" for section in chance.sample("abcdef", 2)]
+        visit = {"second": chance.randrange(days * DAY), "client": f"{11 + n % 90}.{n // 90}.0.1"}
+        visit |= {"pages": pages, "referrer": "-", "agent": FIREFOX}
+        visit |= change(n) or {}
+        second, pages = visit.pop("second"), visit.pop("pages")
+        lines += [line(page, second + 40 * step, **visit) for step, page in enumerate(pages)]
+    return lines
+
+
+def news(result):
+    return column(result, "select sentence from rules where surprise > 0 order by rank")
+
+
+def test_a_rule_of_visits_is_counted_on_visits_and_said_once(mine):
+    def change(n):
+        tag = "" if n % 20 else "?utm_campaign=spring"
+        return n % 20 < 2 and {"pages": [f"/{'abcdef'[n // 20 % 6]}/0{tag}"]}
+
+    result = mine(arrivals(change, 1501))
+    assert [it for it in news(result) if "spring" in it] == [
+        "Of the visits that arrive by the campaign “spring”, 100% leave after one page, against 10% of all visits."
+    ]
+    assert column(result, "select count from rules where rank = 1") == [75]
+
+
+@pytest.mark.parametrize("private", ["ann@example.org", "203.0.113.77"])
+def test_a_tag_that_names_someone_is_in_no_rule(private, mine):
+    result = mine(arrivals(lambda n: n % 10 == 0 and {"pages": [f"/z/1?utm_campaign={private}"]}, 400))
+    sentences = column(result, "select sentence from rules")
+    assert sentences
+    assert not [it for it in sentences if private in it]
+
+
+def test_a_network_number_ranks_after_a_weaker_rule_that_names_a_source(mine):
+    def change(n):
+        if n % 10 == 0:
+            return {
+                "client": f"81.2.{n >> 8}.{n & 255 | 1}",
+                "pages": ["/x/1", "/x/2"][:: 1 if n % 20 else -1],
+            }
+        return n % 50 == 1 and {"referrer": "https://forum.example.net/", "pages": ["/y/1", f"/a/{n % 3}"]}
+
+    result = mine(arrivals(change))
+    assert "forum.example.net" in news(result)[0] or "another site" in news(result)[0]
+    assert not [it for it in news(result) if "81.2" in it]
+    assert "network=81.2 > path=/x" in rules(result, "attribute")
+
+
+@pytest.mark.parametrize(("weeks", "is_habit"), [(1, False), (4, True)])
+def test_one_busy_day_is_no_habit(weeks, is_habit, mine):
+    def change(n):
+        return n % 10 == 0 and {
+            "second": n // 10 % weeks * 7 * DAY + n * 25,
+            "pages": ["/x/1", f"/a/{n % 3}"],
+        }
+
+    assert any("Tuesdays" in it for it in news(mine(arrivals(change)))) == is_habit
+
+
+def test_early_pages_are_not_said_to_draw_new_visitors(mine):
+    def change(n):
+        week = n // 400
+        pages = [f"/week{week}/{page}" for page in (n % 3, (n + 1) % 3)]
+        return {"second": n * DAY // 57, "client": address(n % 400 + 1), "pages": pages}
+
+    assert not [it for it in news(mine(arrivals(change, 1600))) if "visitors" in it]
+
+
+def test_a_handful_of_visitors_make_no_rule(mine):
+    lines = arrivals(
+        lambda n: n < 8 and {"referrer": "https://forum.example.net/", "pages": ["/x", "/y"]}, 400
+    )
+    assert column(mine(lines), RULES) == []
+
+
+def test_a_threshold_brings_back_what_links_explain(mine):
+    lines = visit_lines(walks(2000, 3, 0, False))
+    surprises = column(mine(lines, min_support=0.01), "select surprise from rules where kind <> 'attribute'")
+    assert set(surprises) == {0}

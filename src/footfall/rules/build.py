@@ -1,5 +1,6 @@
 """Derive the rule tables from the sessions, topics and profiles in a store."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,15 +14,15 @@ from footfall.rules.attributes import PUBLISHED, AttributeItems
 from footfall.rules.integrated import Dimensions, IntegratedLog, Task
 from footfall.rules.pages import PageItems
 from footfall.rules.patterns import LONGEST, least_count
-from footfall.rules.pruning import COUNT, Rule, candidates, redundant_last
+from footfall.rules.pruning import COUNT, candidates
+from footfall.rules.ranking import Ranked, by_j_measure, by_surprise
 from footfall.rules.search import Search, Threshold, recounted
-from footfall.settings import Settings
 from footfall.store.manifest import RuleCount, Rules
 from footfall.store.writer import Store
 from footfall.visits.sample import SessionSample
 
 TABLE_3 = ((0.02, 0.3), (0.02, 0.5), (0.01, 0.5), (0.01, 0.6))  # support and confidence
-_MOST_RULES = {True: 2000, False: 500_000}  # of one kind, pruned and plain
+_MOST_RULES = {True: 2000, False: 500_000}  # of one search, pruned and plain
 _LEAST_ROWS = 3
 _BYTES_PER_ROW = 250
 _TOPIC_ATTRIBUTES = ("topic", "topic_group")
@@ -35,6 +36,7 @@ _SCHEMA = pa.schema(
         "sentence": pa.string(),
         "base_rate": pa.float64(),
         **dict.fromkeys(("count", "rank", "repeats"), pa.int64()),
+        "surprise": pa.float64(),
     }
 )
 _COUNTS_SCHEMA = pa.schema(
@@ -51,33 +53,34 @@ def find_rules(store: Store, sample: SessionSample, job: Job) -> tuple[Rules, di
     job.progress.step("Finding rules")
     dimensions, files = Dimensions.of(store, sample, job), store.manifest.tables().get("assignments")
     tasks = [Task(dimensions, draw, files[at] if files else None) for at, draw in enumerate(sample.draws)]
-    searches = _searches(IntegratedLog.of(tasks, job), sample, job)
+    log, is_pruned = IntegratedLog.of(tasks, job), settings.rules == "auto"
+    searches = _searches(log, sample, job)
     *searches, published = recounted(searches, tasks, job) if sample.share < 1 else searches
 
-    rows = list[dict[str, Any]]()
-    for search, rules in zip(
-        searches, job.map(lambda search: _ranked(search, settings), searches), strict=True
-    ):
-        kind, kept, first = search.items.kind, rules[: _MOST_RULES[settings.rules == "auto"]], len(rows) + 1
-        rows += [
-            _row(search.items, rule)
-            | {"rank": first + at, "repeats": None if repeated is None else first + repeated}
-            for at, (rule, repeated) in enumerate(kept)
-        ]
-        model.counts[kind] = RuleCount(found=len(rules), kept=len(kept))
+    confidence = settings.min_confidence if settings.min_confidence is not None else 0.2 if is_pruned else 0.5
+    found = job.map(lambda search: search.items.rules(search.patterns, log, confidence), searches)
+    ranked, cut = list[Ranked](), Counter[str]()
+    for search, rules in zip(searches, found, strict=True):
+        kind = search.items.kind
+        ranked += by_j_measure(search.items, rules)[: _MOST_RULES[is_pruned]]
+        cut[kind] += max(0, len(rules) - _MOST_RULES[is_pruned])
         # Automatic thresholds are raised without a warning.
-        if search.is_capped and (settings.min_support or settings.rules == "plain"):
+        if search.is_capped and (settings.min_support or not is_pruned):
             patterns = search.patterns
             model.warnings.append(
                 f"Rules of the kind “{kind}” were capped: of too many patterns, only those of up to "
                 f"{patterns.longest} items and a support of {patterns.least / patterns.totals[0, COUNT]:.3g} "
                 "were used."
             )
+    ranked = by_surprise(ranked, log) if is_pruned else ranked
+    kept = Counter(entry.items.kind for entry in ranked)
+    model.counts = {kind: RuleCount(found=kept[kind] + cut[kind], kept=kept[kind]) for kind in cut}
+    rows = [_row(entry, rank) for rank, entry in enumerate(ranked, 1)]
     return model, {"rules": pa.Table.from_pylist(rows, _SCHEMA), "rule_counts": _rule_counts(published)}
 
 
 def _searches(log: IntegratedLog, sample: SessionSample, job: Job) -> list[Search]:
-    """Mine patterns for attributes, pages, sequences and Table 3. Plain rules default to the paper's 1%."""
+    """Mine patterns for requests, pages, sequences, visits and Table 3. Plain rules default to 1%."""
     min_support, is_pruned, is_sampled = (
         job.settings.min_support,
         job.settings.rules == "auto",
@@ -91,18 +94,22 @@ def _searches(log: IntegratedLog, sample: SessionSample, job: Job) -> list[Searc
             automatic if is_automatic else min_support or 0.01, _LEAST_ROWS if is_automatic else 1, is_sampled
         )
 
-    def search_attributes(threshold: Threshold, is_pruned: bool, clients: Ints | None) -> Search:
-        items = AttributeItems.of(log.attributes, threshold.in_sample(len(log.session)), is_pruned)
+    def search_attributes(
+        threshold: Threshold, is_pruned: bool, clients: Ints | None, counts_visits: bool = False
+    ) -> Search:
+        least = threshold.in_sample(len(log.lengths if counts_visits else log.session))
+        items = AttributeItems.of(log, least, is_pruned, counts_visits)
         return Search.run(items, threshold, 3 if is_pruned else len(PUBLISHED), log, clients)
 
     def search_pages(is_ordered: bool) -> Search:
-        items = PageItems.of(sample, threshold(0.002).in_sample(len(clients)), is_ordered, is_pruned)
+        items = PageItems.of(sample, threshold(0.002).in_sample(len(clients)), is_ordered, job.settings)
         return Search.run(items, threshold(0.002), 3 if is_automatic else LONGEST, log, clients)
 
     searches: list[Callable[[], Search]] = [
         lambda: search_pages(False),
         lambda: search_attributes(threshold(0.004), is_pruned, clients),
         lambda: search_pages(True),
+        *([lambda: search_attributes(threshold(0.004), True, clients, True)] if is_pruned else []),
         lambda: search_attributes(
             Threshold(min(support for support, _ in TABLE_3), 1, is_sampled), False, None
         ),
@@ -112,21 +119,9 @@ def _searches(log: IntegratedLog, sample: SessionSample, job: Job) -> list[Searc
     return [attributes, pages, *rest]
 
 
-def _ranked(search: Search, settings: Settings) -> list[tuple[Rule, int | None]]:
-    """The rules by falling J-measure. Redundant ones come last, with the index of the one they repeat."""
-    is_pruned = settings.rules == "auto"
-    confidence = settings.min_confidence if settings.min_confidence is not None else 0.2 if is_pruned else 0.5
-    rules = sorted(
-        search.items.rules(search.patterns, search.rows, confidence),
-        key=lambda rule: (-rule.j_measure, rule.antecedent, rule.consequent),
-    )
-    if not is_pruned or search.items.kind == "sequence":
-        return [(rule, None) for rule in rules]
-    return redundant_last(rules, search.items.near_duplicates(search.rows))
-
-
-def _row(items: AttributeItems | PageItems, rule: Rule) -> dict[str, Any]:
-    *antecedent, consequent = named = [items.items[item] for item in (*rule.antecedent, rule.consequent)]
+def _row(entry: Ranked, rank: int) -> dict[str, Any]:
+    items, rule = entry.items, entry.rule
+    *antecedent, consequent = named = entry.named
 
     def label(attribute: str, value: str) -> str:
         return f"{'path' if attribute == 'folder' else attribute}={value}"
@@ -139,6 +134,9 @@ def _row(items: AttributeItems | PageItems, rule: Rule) -> dict[str, Any]:
         "needs_content": any(attribute in _TOPIC_ATTRIBUTES for attribute, _ in named),
         "sentence": items.sentence(rule),
         "count": round(rule.count),
+        "rank": rank,
+        "repeats": entry.repeats,
+        "surprise": entry.surprise,
     }
 
 

@@ -16,7 +16,7 @@ from footfall.compiled import kernel
 MOST_PATTERNS = 1_000_000
 _MOST_STEPS = 1_500_000_000
 LONGEST = 32
-_MEASURES = 3  # at most
+_MEASURES = 2  # at most
 
 
 @dataclass(frozen=True)
@@ -143,17 +143,16 @@ def _grow(
         last_family, size, distinct = family[trie[pattern, 1]] if pattern else -1, trie[pattern, 2] + 1, 0
         for at in range(start, stop):
             row, after, end = stack[at, 0], stack[at, 1], stack[at, 2]
-            first, second, third = weights[row, 0], weights[row, 1], weights[row, 2]
+            first, second = weights[row, 0], weights[row, 1]
             steps += int(end) - int(after)
             for position in range(after, end):
                 item = items[position]
-                if sums[item, 3] == 0:
+                if sums[item, 2] == 0:
                     touched[distinct] = item
                     distinct += 1
                 sums[item, 0] += first
                 sums[item, 1] += second
-                sums[item, 2] += third
-                sums[item, 3] += 1
+                sums[item, 2] += 1
         children = waiting
         for index in range(distinct):
             item = touched[index]
@@ -177,11 +176,11 @@ def _grow(
                     totals[count, measure] = sums[item, measure]
                 if size < longest and family[item] != last:
                     slots[item], pending[waiting, 0], pending[waiting, 1] = free, count, free
-                    free += int(sums[item, 3])
+                    free += int(sums[item, 2])
                     pending[waiting, 2] = free
                     waiting += 1
                 count += 1
-            sums[item, 0] = sums[item, 1] = sums[item, 2] = sums[item, 3] = 0.0
+            sums[item, 0] = sums[item, 1] = sums[item, 2] = 0.0
         for child in range(children, waiting):
             pending[child, 3] = free
         for at in range(start, stop if waiting > children else start):

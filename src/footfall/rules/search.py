@@ -11,7 +11,7 @@ from footfall.job import Job
 from footfall.rules.attributes import AttributeItems
 from footfall.rules.integrated import IntegratedLog, Task, integrate
 from footfall.rules.pages import PageItems
-from footfall.rules.patterns import Patterns, Transactions, count, frequent, least_count
+from footfall.rules.patterns import Patterns, count, frequent, least_count
 from footfall.rules.pruning import COUNT
 from footfall.visits.sample import PART_BYTES
 
@@ -36,7 +36,6 @@ class Threshold:
 class Search:
     items: AttributeItems | PageItems
     threshold: Threshold
-    rows: Transactions
     patterns: Patterns
     is_capped: bool
 
@@ -52,7 +51,7 @@ class Search:
         rows = items.rows(log, clients)
         least = threshold.in_sample(rows.weights[:, COUNT].sum())
         patterns = frequent(rows, least, longest, _MOST_PATTERNS)
-        return cls(items, threshold, rows, patterns, (patterns.longest, patterns.least) != (longest, least))
+        return cls(items, threshold, patterns, (patterns.longest, patterns.least) != (longest, least))
 
     def with_counts(self, counts: Floats) -> "Search":
         """The search with the whole log's counts. Visitors stay the sample's, so p-values err high."""

@@ -3,15 +3,28 @@
 from collections.abc import Sequence
 
 from footfall.rules.pruning import Rule
-from footfall.store.attributes import RULE_ATTRIBUTES
+from footfall.store.attributes import STORED_ATTRIBUTES
 from footfall.terminal import percent
 
-# Each attribute's phrase in an antecedent, and in a consequent.
+_DECLARED = {attribute.name: attribute for attribute in STORED_ATTRIBUTES}
+# What visits do that have an attribute's value, where its declaration does not say.
+_CLAIMS = {
+    "source": "arrive from {}",
+    "campaign": "arrive by the campaign “{}”",
+    "is_returning=true": "are by returning visitors",
+    "is_returning=false": "are by new visitors",
+    "profile": "are in the profile “{}”",
+    "host": "begin on {}",
+    "entry_page": "begin at {}",
+    "exit_page": "end at {} after other pages",
+    "bounce=yes": "leave after one page",
+    "bounce=no": "go past the first page",
+}
+# The phrases of a request's own attributes, in an antecedent and in a consequent.
 _PHRASES = {
     "time": ("in the {}", "come in the {}"),
     "days": ("on {}s", "come on {}s"),
     "weekday": ("on {}s", "come on {}s"),
-    "profile": ("in “{}” visits", "are in “{}” visits"),
     "path": ("for {}", "are for {}"),
     "folder": ("for {}", "are for {}"),
     "topic_group": ("for pages about “{}”", "are for pages about “{}”"),
@@ -21,26 +34,37 @@ _PHRASES = {
 _ORDER = {"path": -1, "folder": -1, "error": 1}  # in the sentence
 
 
-def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]]) -> str:
-    def phrase(item: int, form: int) -> str:
-        attribute, value = items[item]
-        if attribute in RULE_ATTRIBUTES:
-            claim = RULE_ATTRIBUTES[attribute].words(value).claim
-            return (f"in visits that {claim}", f"are in visits that {claim}")[form]
-        return _PHRASES[attribute][form].format(value)
+def _claim(attribute: str, value: str) -> str:
+    claim = _CLAIMS.get(f"{attribute}={value}") or _CLAIMS.get(attribute)
+    return claim.format(value) if claim else _DECLARED[attribute].words(value).claim
 
-    ordered = sorted(rule.antecedent, key=lambda item: _ORDER.get(items[item][0], 0))
-    given = " ".join(phrase(item, 0) for item in ordered)
+
+def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]], counts_visits: bool) -> str:
+    unit, within = ("visits", "that ") if counts_visits else ("requests", "in visits that ")
+    ordered = sorted((items[item] for item in rule.antecedent), key=lambda item: _ORDER.get(item[0], 0))
+    claims = " and ".join(_claim(*item) for item in ordered if item[0] not in _PHRASES)
+    given = list[str]()
+    for attribute, value in ordered:
+        if attribute in _PHRASES:
+            given.append(_PHRASES[attribute][0].format(value))
+        elif within + claims not in given:
+            given.append(within + claims)
+    attribute, value = items[rule.consequent]
+    if attribute in _PHRASES:
+        outcome = _PHRASES[attribute][1].format(value)
+    else:
+        outcome = ("" if counts_visits else f"are {within}") + _claim(attribute, value)
     return (
-        f"Of the requests {given}, {percent(rule.confidence)} {phrase(rule.consequent, 1)}, "
-        f"against {percent(rule.base_rate)} of all requests."
+        f"Of the {unit} {' '.join(given)}, {percent(rule.confidence)} {outcome}, "
+        f"against {percent(rule.base_rate)} of all {unit}."
     )
 
 
 def page_sentence(rule: Rule, items: Sequence[tuple[str, str]], is_ordered: bool) -> str:
     link, verb = (" and then ", "go on to") if is_ordered else (" and ", "also see")
     given = link.join(items[item][1] for item in rule.antecedent)
+    expected = f" The links on the way would give {percent(rule.by_links)}." if rule.by_links else ""
     return (
         f"Of the visits that see {given}, {percent(rule.confidence)} {verb} {items[rule.consequent][1]}, "
-        f"which {percent(rule.base_rate)} of all visits see."
+        f"which {percent(rule.base_rate)} of all visits see.{expected}"
     )
