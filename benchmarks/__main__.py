@@ -31,6 +31,7 @@ PARTS = {
     "planted": quality.planted,
     "real": quality.real,
     "topics": topics.against_scikit_learn,
+    "levels": topics.untold_against_told,
     "rules": rules.against_pyfim,
     "apriori": rules.against_clustering,
 }
@@ -44,7 +45,7 @@ parser.add_argument(
     "--labels", type=Path, help="a folder with NAME.tsv for the log NAME, for the part robots"
 )
 parser.add_argument(
-    "--sites", type=Path, help="a folder with wikispeedia.tar.gz and its subjects, for topics"
+    "--sites", type=Path, help="a folder with wikispeedia.tar.gz and its subjects, for topics and levels"
 )
 parser.add_argument("--lines", type=int, default=large.LINES, help="for growth, stages and shapes")
 options = parser.parse_args()

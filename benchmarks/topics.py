@@ -20,11 +20,12 @@ from footfall.demo.visits import make_visits
 from footfall.job import Job
 from footfall.settings import Settings
 from footfall.topics.assignment import with_own_text
-from footfall.topics.model import find_topics
+from footfall.topics.model import NO_TOPIC, find_topics
 from footfall.topics.pages import boilerplate, corpus
 from footfall.topics.pages.folder import Folder
 
 _MANUAL = Path("/usr/share/doc/postgresql-doc-15/html")  # Debian's postgresql-doc-15
+_UNSEEN_SEEDS = range(300, 305)  # none of these drew a site that the method was chosen on
 
 
 def _sites(folder, options):
@@ -75,7 +76,10 @@ def _pages(root, urls):
 
 def _ours(pages, **options):
     with threadpool_limits(1):
-        return find_topics(pages, Job(Settings.read(options))).labels
+        found = find_topics(pages, Job(Settings.read(options)))
+    if found is None:
+        return np.full(len(pages), NO_TOPIC)
+    return np.where(found.labels == NO_TOPIC, NO_TOPIC, found.topic_of[found.labels])
 
 
 def _row(root, subjects, terms):
@@ -112,6 +116,38 @@ def against_scikit_learn(folder, options):
     for name, root, subjects in _sites(folder, options):
         for terms in ("words", "ngrams"):
             yield {"site": name} | _row(root, subjects, terms)
+
+
+def _chosen(subjects, count, seed):
+    """The pages of some subjects, drawn by chance."""
+    names = set(np.random.default_rng([seed, count]).permutation(sorted(set(subjects)))[:count])
+    return [at for at, subject in enumerate(subjects) if subject in names]
+
+
+def untold_against_told(folder, options):
+    """On five sites of each size, made of some of a site's subjects or of all, each with a seed of its own."""
+    for name, root, subjects in _sites(folder, options):
+        pages = _pages(root, list(subjects))
+        truth = np.array([subjects[page.url] for page in pages])
+        for count in (count for count in (3, 5, 15, 28) if count <= len(set(truth))):
+            told, untold, found = [], [], []
+            for seed in _UNSEEN_SEEDS:
+                rows = _chosen(truth, count, seed)
+                some = [pages[row] for row in rows]
+                labels = _ours(some, seed=seed)
+                told.append(normalized_mutual_info_score(truth[rows], _ours(some, topics=count, seed=seed)))
+                untold.append(normalized_mutual_info_score(truth[rows], labels))
+                found.append(labels.max() + 1)
+            shares = np.divide(untold, told)
+            yield {
+                "site": name,
+                "subjects": count,
+                "topics found": ", ".join(map(str, found)),
+                "NMI, told": f"{np.mean(told):.3f}",
+                "NMI, not told": f"{np.mean(untold):.3f}, {np.mean(untold) / np.mean(told):.0%}",
+                "sites at 90% of told": f"{(shares >= 0.9).sum()} of {len(shares)}",
+                "worst": f"{shares.min():.0%}",
+            }
 
 
 def _write_articles(site, folder):

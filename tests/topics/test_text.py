@@ -7,7 +7,7 @@ from helpers import CASES
 from footfall.topics.pages import parser
 from footfall.topics.pages.fetched import Fetched
 from footfall.topics.pages.text import read_document
-from footfall.topics.terms import count_tokens, ngrams, stems, words
+from footfall.topics.terms import count_tokens, languages, ngrams, stems, words
 
 
 def text_of(body, kind="html", charset=None):
@@ -123,13 +123,33 @@ def test_terms():
         }
 
     counted = words(count_tokens(["The loan, the LOANS and loans: 2026 research-help 図書館", ""]))
-    assert first(stems(counted, "en")) == {
-        "loans": 3,
+    assert first(stems(counted, ["en", "en"])) == {
+        "loan": 3,
         "2026": 1,
         "research": 1,
         "help": 1,
         "図書": 1,
         "書館": 1,
     }
-    assert first(stems(words(count_tokens(["Bücher Büchern"])), "de")) == {"bücher": 2}
+    assert first(stems(words(count_tokens(["Bücher und Büchern https://a.org/b"])), ["de"])) == {"buch": 2}
     assert first(ngrams(count_tokens(["Loan loan"]))) == {" lo": 2, "loa": 2, "oan": 2, "an ": 2}
+
+
+def test_each_page_has_the_stop_words_and_stemmer_of_its_own_language():
+    french = "Les livres sont dans la salle de lecture, et vous pouvez les emprunter pour une semaine"
+    german = "Die Bücher sind in dem Lesesaal, und wir können sie für eine Woche ausleihen"
+    counted = words(count_tokens([french, german, "The books die in the damp", "Chevaux"]))
+    found = languages(counted, ["", "en", "", "fr"])
+    assert found == ["fr", "de", "en", "fr"]
+    counts = stems(counted, found)
+    _, of_german, of_english, last = (
+        set(counts.terms.filter(row > 0).to_pylist()) for row in counts.matrix.toarray()
+    )
+    assert (of_english, last) == ({"book", "die", "damp"}, {"cheval"})
+    assert "buch" in of_german
+    assert not of_german & {"die", "und"}
+
+
+def test_headings():
+    page = b"<nav><h2>Menu</h2></nav><h1>Loans</h1><h2>Late <b>fees</b></h2><p>x<h3>Renewals#</h3>"
+    assert read_document(Fetched("read", page, "html")).headings == "Late fees\nRenewals"

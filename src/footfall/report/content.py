@@ -36,6 +36,11 @@ _TOPICS = """
     join (select topic_id, sum(visits)::bigint as visits, sum(weight) as weight from topic_visit group by 1)
         using (topic_id)
     order by round(weight, 6) desc, topic_id"""
+_SUBTOPICS = """
+    select topic_id, name, count(distinct url_id) as pages, sum(views)::bigint as views
+    from subtopics join url_subtopics using (subtopic_id) semi join page_topic using (url_id)
+    join page_count using (url_id)
+    group by topic_id, subtopic_id, name order by views desc, subtopic_id"""
 _TYPICAL_PAGES = """
     select url_id, safe_url as url, title from pages join urls using (url_id)
     where url_id in (select unnest(typical_url_ids) from topics)"""
@@ -100,7 +105,15 @@ def content(
 def _topics(workspace: Workspace) -> Rows:
     workspace.database.execute(_TOPIC_VISITS)
     pages, topics = {page["url_id"]: page for page in workspace.rows(_TYPICAL_PAGES)}, workspace.rows(_TOPICS)
-    return [row | {"typical": [pages[url_id] for url_id in row["typical_url_ids"][:3]]} for row in topics]
+    subtopics = workspace.rows(_SUBTOPICS)
+    return [
+        topic
+        | {
+            "typical": [pages[url_id] for url_id in topic["typical_url_ids"][:3]],
+            "subtopics": [row for row in subtopics if row["topic_id"] == topic["topic_id"]],
+        }
+        for topic in topics
+    ]
 
 
 def _without_folders(texts: Sequence[str], manifest: Manifest) -> list[str]:

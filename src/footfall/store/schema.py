@@ -36,6 +36,9 @@ STORED = {
     "topics": """topic_id int, name text, summary text, phrases text[], typical_url_ids int[], group_id int,
         group_name text""",
     "url_topics": "url_id int, topic_id int",
+    "subtopics": """subtopic_id int, name text, summary text, phrases text[], typical_url_ids int[],
+        topic_id int""",
+    "url_subtopics": "url_id int, subtopic_id int",
     "topic_comparison": "terms text, k bigint, ei double, shuffled_ei double",
     "rules": """kind text, antecedent text[], consequent text, support double, confidence double, lift double,
         p_value double, needs_content boolean, sentence text, base_rate double, count bigint, rank bigint,
@@ -81,6 +84,7 @@ _ATTRIBUTE_COLUMNS = ", ".join(
 _AS_STORED = (
     *("rejects", "page_views", "profiles", "memberships", "profile_sections", "profile_distances", "pages"),
     *("site_pages", "links", "topics", "url_topics", "topic_comparison", "rules", "rule_counts"),
+    *("subtopics", "url_subtopics"),
 )
 
 VIEWS = {

@@ -1,4 +1,4 @@
-"""Give each page of a batch its own text, its topic and its links, and write them."""
+"""Give each page of a batch its own text, its subtopic and its links, and write them."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ SUMMARY = pa.schema(
         "url": pa.string(),
         "url_id": pa.int32(),
         "title": pa.string(),
-        "topic_id": pa.int32(),
+        "subtopic_id": pa.int32(),
         "noindex": pa.bool_(),
         "outcome": pa.string(),
     }
@@ -33,7 +33,7 @@ class Task:
     file: str
     url_ids: pa.Array  # NULL for a page that nobody viewed
     outcomes: list[str]
-    fitted: dict[str, int]  # the topics of those of the pages that they were found from
+    fitted: dict[str, int]  # the subtopics of those of the pages that they were found from
     centroids: Centroids | None
     common_lines: set[str]
     targets: pa.Table  # as `links.targets` gives them
@@ -62,9 +62,9 @@ def write_batch(task: Task) -> Written:
     real = table.filter(mask(pc.is_in(outcome, pa.array(REAL))))
     written = {"pages": texts.filter(task.url_ids.is_valid()), "links": links.of_pages(real, task.targets)}
     files = task.data.write_all({name: content for name, content in written.items() if len(content)})
-    topic = pa.array(labels + 1, mask=labels == NO_TOPIC)
+    subtopic = pa.array(labels + 1, mask=labels == NO_TOPIC)
     return Written(
-        files, pa.table([url, task.url_ids, title, topic, table["noindex"], outcome], schema=SUMMARY)
+        files, pa.table([url, task.url_ids, title, subtopic, table["noindex"], outcome], schema=SUMMARY)
     )
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ from footfall.store.schema import site_of
 from footfall.store.writer import Store
 from footfall.topics import assignment
 from footfall.topics.coverage import Coverage
+from footfall.topics.describe import Description
 from footfall.topics.model import Topics, find_topics
 from footfall.topics.pages import boilerplate, corpus, links
 from footfall.topics.pages.corpus import Batch, Page
@@ -63,11 +65,15 @@ def build_topics(store: Store, sample: SessionSample, job: Job) -> manifest.Topi
 
     pages = pa.concat_tables([assignment.SUMMARY.empty_table(), *(batch.pages for batch in assigned)])
     coverage = Coverage(pages, sample)
+    topic_of = pa.array([None, *(found.topic_of + 1 if found else ())], pa.int32())
+    pages = pages.add_column(3, "topic_id", topic_of.take(pages["subtopic_id"].fill_null(0)))
+    real = pages.filter(pc.field("outcome").isin(assignment.REAL))
     tables = {
         "pages": coverage.unread,
-        "site_pages": pages.filter(pc.field("outcome").isin(assignment.REAL)).drop_columns("outcome"),
+        "site_pages": real.drop_columns(["subtopic_id", "outcome"]),
         "url_topics": pages.select(["url_id", "topic_id"]).drop_null(),
-    } | (_topic_tables(found, [site.url_id[page.url] for page in fitted]) if found else {})
+        "url_subtopics": pages.select(["url_id", "subtopic_id"]).drop_null(),
+    } | (_topic_tables(found, site.url_id) if found else {})
     written = store.data.write_all({name: table for name, table in tables.items() if len(table)})
     warnings, wanted = site.warnings + coverage.warnings(), job.settings.topics
     if found and wanted and len(found.topics) < wanted:
@@ -182,19 +188,28 @@ def _merged(written: Sequence[Mapping[str, list[str]]]) -> dict[str, list[str]]:
     return {name: paths for name, paths in files.items() if paths}
 
 
-def _topic_tables(found: Topics, url_ids: Sequence[int]) -> dict[str, pa.Table]:
-    topics, with_topic = found.topics, np.array(url_ids)[found.labels >= 0]
+def _topic_tables(found: Topics, url_id: Mapping[str, int]) -> dict[str, pa.Table]:
+    def described(key: str, topics: Sequence[Description]) -> dict[str, Any]:
+        typical = [[url_id[url] for url in topic.typical] for topic in topics]
+        return {
+            key: np.arange(1, len(topics) + 1, dtype=np.int32),
+            "name": [topic.name for topic in topics],
+            "summary": [topic.summary for topic in topics],
+            "phrases": pa.array([topic.phrases for topic in topics], pa.list_(pa.string())),
+            "typical_url_ids": pa.array(typical, pa.list_(pa.int32())),
+        }
+
     is_alone = np.bincount(found.group_of)[found.group_of] == 1
-    table = {
-        "topic_id": np.arange(1, len(topics) + 1, dtype=np.int32),
-        "name": [topic.name for topic in topics],
-        "summary": [topic.summary for topic in topics],
-        "phrases": pa.array([topic.phrases for topic in topics], pa.list_(pa.string())),
-        "typical_url_ids": pa.array([with_topic[topic.typical] for topic in topics], pa.list_(pa.int32())),
+    groups = {
         "group_id": found.group_of.astype(np.int32) + 1,
         "group_name": [
             topic.name if alone else found.groups[group].name
-            for topic, group, alone in zip(topics, found.group_of, is_alone, strict=True)
+            for topic, group, alone in zip(found.topics, found.group_of, is_alone, strict=True)
         ],
     }
-    return {"topics": pa.table(table), "topic_comparison": pa.Table.from_pylist(found.comparison)}
+    parents = {"topic_id": found.topic_of.astype(np.int32) + 1}
+    return {
+        "topics": pa.table(described("topic_id", found.topics) | groups),
+        "subtopics": pa.table(described("subtopic_id", found.subtopics) | parents),
+        "topic_comparison": pa.Table.from_pylist(found.comparison),
+    }

@@ -1,8 +1,7 @@
 """Find the topics of some pages, and the centroids that give other pages theirs."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,67 +17,104 @@ from footfall.vectors import sums, unit
 
 NO_TOPIC = -1  # of a page with no word that another has
 _LEAST_PAGES = 4  # two topics of two
+_MOST_TOPICS, _MOST_SUBTOPICS = 30, 6  # nobody reads more, of a site and of one topic
+_DIMENSIONS, _SUBTOPIC_DIMENSIONS = 70, 12  # at most; twice the clusters or more
+_READ_OF_SUBTOPIC = 5  # pages; reading as many as of a topic would take longer than finding the topics
+_PAGES_PER_SUBTOPIC = 15  # on average; fewer are as quickly read one by one
 
 
 @dataclass(frozen=True)
 class Centroids:
     """A nearest-centroid classifier on TF-IDF vectors of stems."""
 
-    language: str
     stems: pa.Array
     idf: Floats  # of each stem
-    directions: Floats  # stems × topics
+    directions: sparse.csr_array  # stems × subtopics
 
     def nearest(self, pages: Sequence[Page]) -> Ints:
-        counts = terms.stems(terms.words(_tokens(pages)), self.language, self.stems).matrix
-        similarity = clusters.tf_idf(counts, self.idf) @ self.directions
+        """The subtopic of each page."""
+        words = terms.words(_tokens(pages))
+        counts = terms.stems(words, terms.languages(words, [page.language for page in pages]), self.stems)
+        similarity = (clusters.tf_idf(counts.matrix, self.idf) @ self.directions).toarray()
         return np.where(similarity.any(axis=1), similarity.argmax(axis=1), NO_TOPIC)
 
 
 @dataclass(frozen=True)
 class Topics:
-    labels: Ints  # of each page, the largest topic first
-    topics: list[Description]
-    group_of: Ints
+    """Three levels: groups, topics and subtopics. A topic that does not divide is its own one subtopic."""
+
+    labels: Ints  # each page's subtopic
+    subtopics: list[Description]
+    topic_of: Ints  # each subtopic's
+    topics: list[Description]  # the largest first
+    group_of: Ints  # each topic's
     groups: list[Description]
     centroids: Centroids
     comparison: list[dict[str, Any]]
 
 
 def find_topics(pages: Sequence[Page], job: Job) -> Topics | None:
-    """Cluster the pages, group the clusters and describe both. None if too few pages share any words."""
+    """Cluster the pages, then group and divide the clusters. None if the pages fall into no subjects."""
     settings = job.settings
     if len(pages) < _LEAST_PAGES:
         return None
-    declared = Counter(sorted(page.language for page in pages if page.language))
-    language = declared.most_common(1)[0][0] if declared else "en"
-    tokens = _tokens(pages)
-    stems = terms.stems(terms.words(tokens), language)
+    words = terms.words(tokens := _tokens(pages))
+    languages = terms.languages(words, [page.language for page in pages])
+    stems = terms.stems(words, languages)
     kept, idf = clusters.useful_terms(stems.matrix)
     vectors = clusters.tf_idf(stems.matrix[:, kept], idf)
     rows = np.flatnonzero(np.diff(vectors.indptr))
     if len(rows) < _LEAST_PAGES:
         return None
-    clustered = vectors = vectors[rows]
+    vectors, counts = vectors[rows], {"words": stems.matrix[rows]}
     is_published = settings.topic_method == "published"
     if is_published or settings.terms == "ngrams":
-        grams = terms.ngrams(tokens).matrix[rows]
-    if settings.terms == "ngrams":
-        kept_grams, gram_idf = clusters.useful_terms(grams)
-        clustered = clusters.tf_idf(grams[:, kept_grams], gram_idf)
-    points = clusters.embed(clustered, np.random.default_rng(settings.seed))
+        counts["ngrams"] = terms.ngrams(tokens).matrix[rows]
+    clustered = vectors if settings.terms == "words" else clusters.weighted(counts["ngrams"])
+    if not clustered.nnz:
+        return None
+    embedding = clusters.embed(clustered, _DIMENSIONS, min(settings.topics or 0, _DIMENSIONS), settings.seed)
     if is_published:
-        labels, comparison = _published({"words": stems.matrix[rows], "ngrams": grams}, job)
+        labels, comparison = _published(counts, job)
     else:
-        labels, comparison = clusters.cluster(points, settings.topics, job), []
+        labels, comparison = clusters.cluster(embedding, settings.topics, _MOST_TOPICS, job), []
+        if not labels.any() and not settings.topics:
+            return None
 
-    labels = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
-    group_of, every = clusters.group_topics(points, labels), np.full(len(pages), NO_TOPIC)
-    every[rows] = labels
-    shown, names = [pages[row] for row in rows.tolist()], stems.terms.take(kept)
-    topics, groups = (describe(shown, vectors, names, level) for level in (labels, group_of[labels]))
-    directions = unit(sums(labels, vectors)).T
-    return Topics(every, topics, group_of, groups, Centroids(language, names, idf, directions), comparison)
+    labels, names = _by_size(labels), stems.terms.take(kept)
+    shown = [replace(pages[row], language=languages[row]) for row in rows.tolist()]
+    group_of, topics = (
+        clusters.group_topics(embedding.points, labels),
+        describe(shown, vectors, names, labels),
+    )
+    groups = describe(shown, vectors, names, group_of[labels])
+    every, subtopics, topic_of = np.full(len(pages), NO_TOPIC), list[Description](), list[int]()
+    for topic, description in enumerate(topics):
+        own, found = np.flatnonzero(labels == topic), [description]
+        parts = _divide(1 if is_published else _MOST_SUBTOPICS, job, counts[settings.terms][own])
+        if parts.any():
+            taken = {earlier.name for earlier in (*topics, *subtopics)}
+            found = describe(
+                [shown[row] for row in own], vectors[own], names, parts, taken, _READ_OF_SUBTOPIC
+            )
+        every[rows[own]] = len(subtopics) + parts
+        subtopics += found
+        topic_of += [topic] * len(found)
+    centroids = Centroids(names, idf, sparse.csr_array(unit(sums(every[rows], vectors)).T))
+    return Topics(every, subtopics, np.array(topic_of), topics, group_of, groups, centroids, comparison)
+
+
+def _divide(most: int, job: Job, counts: sparse.csr_array) -> Ints:
+    """The subtopic of each of one topic's pages, found as the topics were."""
+    most = min(most, counts.shape[0] // _PAGES_PER_SUBTOPIC)
+    if most < 2 or not (vectors := clusters.weighted(counts)).nnz:
+        return np.zeros(counts.shape[0], int)
+    embedding = clusters.embed(vectors, _SUBTOPIC_DIMENSIONS, 0, job.settings.seed)
+    return _by_size(clusters.cluster(embedding, None, most, job))
+
+
+def _by_size(labels: Ints) -> Ints:
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
 
 def _tokens(pages: Sequence[Page]) -> terms.Counts:

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
+import stopwordsiso
 from scipy import sparse
 
 from footfall import columns
-from footfall.columns import NULL_TEXT, Ints, codes, encode
+from footfall.columns import Ints, codes, encode
 
 NGRAM = 3  # the paper states no n
 _LONGEST_WORD = 40  # characters; a longer one is a hash or the like
-# Only words that carry no subject. Longer lists drop "research", "help" and "system". In other
-# languages, such words are known by being on most pages.
-STOP_WORDS = frozenset(
+# stopwordsiso's English list has "research", "help", "web" and "computer", which are subjects of sites.
+_ENGLISH_STOP_WORDS = frozenset(
     """a about after all also although am among an and any are as at be because been before being between
     both but by can could did do does during each either for from had has have he her here him his how
     however i if in into is it its just ll many may me might more most much must my no nor not of off on
@@ -25,10 +25,12 @@ STOP_WORDS = frozenset(
     then there these they this those though through to too under until up upon us ve very was we were
     what when where whether which while who whom whose why will with within without would you your""".split()  # noqa: SIM905
 )
-# Thai, Lao, Myanmar, Khmer, kana and Han
-_SPACELESS = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff]+"
-)
+# Thai, Lao, Myanmar, Khmer, hiragana and Han. A run of katakana is a word.
+SPACELESS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u309f\u3400-\u9fff"
+_SPACELESS = re.compile(f"[{SPACELESS}]+")
+_NORWEGIAN = ("nb", "nn")  # which both libraries know as "no"
+_LEAST_STOP_WORDS, _LEAST_STOP_SHARE = 5, 0.15  # fewer of a language's stop words may be in a text by chance
+_OVERRULING = 2  # times as many stop words as the declared language has; related languages share many
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def words(tokens: Counts) -> Counts:
     texts = columns.replace_where(
         tokens.terms, columns.matches(tokens.terms, _SPACELESS.pattern), columns.elementwise(paired)
     )
+    texts = pc.if_else(pc.match_substring(texts, "://"), "", texts)  # an address has no words
     lists = pc.split_pattern_regex(texts, r"[^\p{L}\p{M}\p{N}]+")
     word = encode(lists.flatten())
     lengths = pc.utf8_length(word.dictionary).to_numpy()
@@ -69,29 +72,54 @@ def is_spaceless(word: str) -> bool:
     return not word.isascii() and bool(_SPACELESS.match(word))
 
 
-def stems(words: Counts, language: str, known: pa.Array | None = None) -> Counts:
-    """Count stems, without stop words. A stem is spelled as its commonest word, so that it can be shown.
+def languages(words: Counts, declared: Sequence[str]) -> list[str]:
+    """Each document's language: the declared one, or else English, unless its stop words show another.
 
-    Given the `known` stems of other documents, it counts those alone.
+    Many pages declare none, and templates declare one for pages in any language.
     """
-    stem = pc.if_else(pc.is_in(words.terms, pa.array(STOP_WORDS)), NULL_TEXT, _stemmed(words.terms, language))
-    if known is None:
-        order = np.argsort(-words.matrix.sum(axis=0), kind="stable")
-        indices = codes(encode(stem.take(order)))
-        distinct, firsts = np.unique(indices, return_index=True)
-        known = words.terms.take(order[firsts[distinct >= 0]])
-        indices = indices[np.argsort(order)]
-    else:
-        indices = pc.index_in(stem, _stemmed(known, language)).fill_null(-1).to_numpy()
-    return _mapped(words, np.arange(len(indices) + 1), indices, known)
+    known = sorted(stopwordsiso.langs())
+    lists = pa.array([list(_stop_words(language)) for language in known])
+    found = pc.index_in(lists.flatten(), words.terms).fill_null(-1).to_numpy()
+    is_stop_word = _incidence(lists.offsets.to_numpy(), found, len(words.terms))
+    counts = (words.matrix @ is_stop_word.T).toarray()
+    least = np.maximum(_LEAST_STOP_WORDS, _LEAST_STOP_SHARE * words.matrix.sum(axis=1))
+    own = ["no" if language in _NORWEGIAN else language or "en" for language in declared]
+    of_own = (counts * (np.array(own)[:, None] == np.array(known))).sum(axis=1)
+    is_other = counts.max(axis=1) > np.maximum(least, _OVERRULING * of_own)
+    return list(np.where(is_other, np.array(known)[counts.argmax(axis=1)], own).tolist())
 
 
-def _stemmed(words: pa.Array, language: str) -> pa.Array:
+def stems(words: Counts, languages: Sequence[str], known: pa.Array | None = None) -> Counts:
+    """Count stems without stop words, by each document's language. Given `known` stems, count those alone."""
+    names, language_of = np.unique(languages, return_inverse=True)
+    matrix = words.matrix
+    # A word is stemmed once for each language that uses it.
+    pairs = encode(
+        pa.array(np.repeat(language_of, np.diff(matrix.indptr)) * len(words.terms) + matrix.indices)
+    )
+    language, word = np.divmod(pairs.dictionary.to_numpy(), max(1, len(words.terms)))
+    found = np.empty(len(word), object)
+    for number, name in enumerate(names.tolist()):
+        found[language == number] = stemmed(words.terms.take(word[language == number]).to_pylist(), name)
+    stem = pa.array(found, pa.string())
+    known = pc.unique(stem).drop_null() if known is None else known
+    by_pair = sparse.csr_array((matrix.data, codes(pairs), matrix.indptr), (matrix.shape[0], len(word)))
+    indices = pc.index_in(stem, known).fill_null(-1).to_numpy()
+    return Counts(by_pair @ _incidence(np.arange(len(word) + 1), indices, len(known)), known)
+
+
+def stemmed(words: Sequence[str], language: str) -> list[str | None]:
+    """The Snowball stem of each word, or None for a stop word. English ones turn up in any language."""
     try:
         stemmer = Stemmer.Stemmer(language, 0)
     except (KeyError, ValueError):
         stemmer = Stemmer.Stemmer("en", 0)
-    return pa.array(stemmer.stemWords(words.to_pylist()), pa.string())
+    stop_words = _stop_words(language) | _ENGLISH_STOP_WORDS
+    return [None if word in stop_words else stemmer.stemWord(word) for word in words]
+
+
+def _stop_words(language: str) -> frozenset[str]:
+    return _ENGLISH_STOP_WORDS if language == "en" else frozenset(stopwordsiso.stopwords(language))
 
 
 def ngrams(tokens: Counts) -> Counts:
@@ -109,11 +137,14 @@ def _pieces(text: str, size: int) -> list[str]:
 
 
 def _mapped(counts: Counts, bounds: Ints, indices: Ints, terms: pa.Array) -> Counts:
-    """Recount by new terms. Each old term gives those at its run of `indices`, where -1 is none."""
+    """Recount by new terms. Each old term gives those at its run of `indices`."""
+    return Counts(counts.matrix @ _incidence(bounds, indices, len(terms)), terms)
+
+
+def _incidence(bounds: Ints, indices: Ints, width: int) -> sparse.csr_array:
+    """As `_matrix`, but an index of -1 is none."""
     is_kept = indices >= 0
-    return Counts(
-        counts.matrix @ _matrix(np.append(0, is_kept.cumsum())[bounds], indices[is_kept], len(terms)), terms
-    )
+    return _matrix(np.append(0, is_kept.cumsum())[bounds], indices[is_kept], width)
 
 
 def _matrix(bounds: Ints, indices: Ints, width: int) -> sparse.csr_array:
