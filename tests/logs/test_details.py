@@ -2,34 +2,17 @@
 
 import json
 
-import numpy as np
 import pytest
 from helpers import line
+from logs.parsing import parse
 
-from footfall.logs.formats.base import CATALOGUE, meaning
-from footfall.logs.formats.catalogue import formats_for
-from footfall.logs.formats.tables import headed_parts
-from footfall.logs.parsing.parser import Parser
-from footfall.logs.parsing.scanner import lines_of
-from footfall.settings import Settings
+from footfall.logs.formats.names import CATALOGUE, meaning
 
 NO_DETAILS = dict.fromkeys(("duration_ms", "content_type", "cache_status", "country"))
 SAMPLES = [(entry["name"], sample) for entry in CATALOGUE["format"] for sample in entry["samples"]]
 COMMON = '198.51.100.7 [10/Mar/2026:10:00:00 +0000] "GET /a HTTP/1.1" 200'
 APACHE, NGINX = '%h %t "%r" %>s', '$remote_addr [$time_local] "$request" $status'
 REQUEST = {"ip": "198.51.100.7", "timestamp": 1773136800, "url": "/a", "status": 200}
-
-
-def parse(text, log_format=None):
-    """The requests in the text, none of whose lines may be rejected."""
-    parser, requests = Parser(formats_for(log_format), Settings()), []
-    for part, declared, is_header in headed_parts(memoryview(text.encode() + b"\n"), None, True):
-        if len(part) and not is_header:
-            lines = lines_of(part)
-            parsed, unread = parser.parse(lines, np.arange(len(lines)), declared)
-            assert not parser.reasons(lines.take(unread), declared).drop_null()
-            requests += parsed.table().to_pylist()
-    return requests
 
 
 def assert_details(text, log_format=None, **expected):

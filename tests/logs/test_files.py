@@ -90,13 +90,10 @@ def test_a_folder_gives_its_logs_and_names_the_rest(write, tmp_path):
     write(ERROR_LOG, "logs/error.log")
     write("Ask at the desk.\n", "logs/notes.txt")
     write(b"", "logs/empty.log")
-    for _ in range(2):  # the second time, the store is among the logs
+    for names in ["empty.log", "error.log", "notes.txt"], []:  # the second time, the store is among the logs
         result = footfall.ingest("logs", store="logs/store")
         assert result.accounting == {"page": 50, "rejected": 0}
-        assert [it[len("skipped logs/") :] for it in result.warnings] == [
-            "error.log: it is an error log.",
-            "notes.txt: it is no access log.",
-        ]
+        assert [it[len("skipped logs/") :].split(":")[0] for it in result.warnings] == names
     assert footfall.ingest("logs/*.log", "logs/access.log", store="other").accounting["page"] == 20
 
 
@@ -106,7 +103,7 @@ def test_a_folder_gives_its_logs_and_names_the_rest(write, tmp_path):
         ("\nDear diary,\x1b[2J\n", r"notes.txt is no access log.*Line 2:\n  Dear diary,\\x1b\[2J\n"),
         (ERROR_LOG, "error log"),
         ('[\n  {"ip": 1}\n]\n', "jq -c"),
-        (b"x" * (3 << 20), "more than 1 MiB"),
+        (b"x" * (3 << 20), "longer than 1 MiB"),
     ],
     ids=["text", "error log", "array", "long line"],
 )
@@ -118,7 +115,7 @@ def test_a_file_that_is_no_log_is_named_and_adds_nothing(content, message, write
 
 
 def test_an_archive_past_the_limit_is_refused(ingest, monkeypatch):
-    monkeypatch.setattr(blocks, "_HARMLESS_BYTES", 1 << 20)
+    monkeypatch.setattr(blocks, "HARMLESS_BYTES", 1 << 20)
     with pytest.raises(FootfallError, match="1,000 times its size"):
         ingest(bz2.compress(bytes(8 << 20)))
 

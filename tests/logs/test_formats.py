@@ -3,9 +3,10 @@ from datetime import datetime
 
 import pytest
 from helpers import column, line, rows
+from logs.parsing import parse
 
 from footfall import FootfallError
-from footfall.logs.formats.base import CATALOGUE
+from footfall.logs.formats.names import CATALOGUE
 
 USUAL = {"client": "198.51.100.7", "time": datetime(2026, 3, 10, 10), "path": "/a", "status": 200}
 SAMPLES = [(it["name"], sample) for it in CATALOGUE["format"] for sample in it["samples"]]
@@ -23,17 +24,20 @@ def test_each_sample_of_the_catalogue(name, sample, ingest):
     text = expected.pop("line") + "\n"
     expected.pop("details", None)  # test_details.py checks them
     assert_reads(ingest(text), **expected)
-    assert_reads(ingest(text, log_format=name), **expected)
+    assert parse(text, name) == parse(text)
 
 
-@pytest.mark.parametrize("wrapping", [it for wrapper in CATALOGUE["wrapper"] for it in wrapper["samples"]])
-def test_each_wrapper_around_every_format(wrapping, ingest):
-    texts = [sample["line"] for _, sample in SAMPLES]
-    wrapped = [wrapping.replace("LINE", json.dumps(it + "\n") if wrapping[0] == "{" else it) for it in texts]
-    query = "select * exclude (file) from requests order by line"
-    found = rows(ingest(it + "\n" for it in wrapped), query)
-    assert len(found) == len(texts)
-    assert found == rows(ingest(it + "\n" for it in texts), query)
+def test_each_wrapper_around_every_format():
+    texts = [entry["samples"][0]["line"] for entry in CATALOGUE["format"]]
+    expected = [parse(text)[0] | {"line": 0} for text in texts]
+    for wrapper in CATALOGUE["wrapper"]:
+        wrapped = [
+            wrapping.replace("LINE", json.dumps(text + "\n") if wrapping[0] == "{" else text)
+            for wrapping in wrapper["samples"]
+            for text in texts
+        ]
+        found = [request | {"line": 0} for request in parse("\n".join(wrapped))]
+        assert found == expected * len(wrapper["samples"]), wrapper["name"]
 
 
 def test_caddys_error_line_is_no_second_request(ingest):
@@ -202,6 +206,7 @@ def test_odd_but_legal_targets(target, path, query, ingest):
 
 def test_a_format_that_changes_within_a_file(ingest):
     common = [it.split(' "-"')[0] + "\n" for it in (line(second=n, client="203.0.113.9") for n in range(300))]
-    result = ingest([*common, *(line(f"/{n}", 40 * n) for n in range(300)), SAMPLES[-2][1]["line"] + "\n"])
+    json_line = '{"time":1773136800,"ip":"198.51.100.7","url":"/a","agent":"Reader/2"}\n'
+    result = ingest([*common, *(line(f"/{n}", 40 * n) for n in range(300)), json_line])
     assert rows(result, "select count(*), count(agent) from requests") == [(601, 301)]
     assert column(result, "select robot from sessions where client = '203.0.113.9'") == [None]

@@ -11,7 +11,7 @@ from helpers import line, rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footfall.logs.formats.base import CATALOGUE
+from footfall.logs.formats.names import CATALOGUE
 from footfall.logs.formats.tables import TableFormat
 from footfall.logs.parsing import escapes
 from footfall.logs.parsing.scanner import lines_of

@@ -29,7 +29,7 @@ LISTS = {
 }
 EXPECTED = {
     name: (folder, case)
-    for folder in (CASES, CASES / "visits")
+    for folder in (CASES, CASES / "inputs", CASES / "visits")
     for name, case in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items()
 }
 

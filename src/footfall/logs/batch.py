@@ -12,13 +12,17 @@ import pyarrow.compute as pc
 from footfall import columns
 from footfall.columns import Ints
 from footfall.errors import FootfallError
+from footfall.logs.blocks import MAX_LINE_BYTES
 from footfall.logs.parsing.parser import CUT, Parsed, Parser
 from footfall.logs.segments import Reject, Segment
 from footfall.store.data import Data
 from footfall.store.manifest import Log
 from footfall.store.requests import RequestFile, spill_requests
 
-_LINES_BEFORE_GIVING_UP = 10_000
+# A file that begins with so much that is no request is no log.
+_LINES_BEFORE_GIVING_UP, _BYTES_BEFORE_GIVING_UP = 10_000, 8 << 20
+_LONG = "the line is longer than 1 MiB"
+_LONG_LINE_KEPT = 1000  # characters, which are enough to show what it was
 
 
 @dataclass
@@ -29,6 +33,7 @@ class SegmentResult:
     first_line: int
     first_reject: Reject | None = None
     zoneless: bool = False
+    has_status: bool = False
     is_hopeless: bool = False
 
 
@@ -70,13 +75,18 @@ def read_batch(parser: Parser, data: Data, batch: Sequence[Segment]) -> BatchRes
         added = SegmentResult(log, segment.first_line, zoneless=bool(zoneless[at]))
         if len(own := times[read[at] : read[at + 1]]):
             log.request_count, log.earliest, log.latest = len(own), int(own.min()), int(own.max())
+            added.has_status = requests["status"][read[at] : read[at + 1]].null_count < len(own)
             log.formats = [name for name, held in formats.items() if held[at]]
-            log.opening = hashlib.blake2b(lines[positions[read[at]]].as_buffer(), digest_size=16).hexdigest()
+            log.opening, log.closing = (
+                hashlib.blake2b(lines[positions[row]].as_buffer(), digest_size=16).hexdigest()
+                for row in (read[at], read[at + 1] - 1)
+            )
         if count := int(unread[at + 1] - unread[at]):
             table = columns.compacted(rejects.slice(unread[at], count).drop_columns("log"))
             log.rejects, log.reject_count = [data.write("rejects", table)], count
             added.first_reject = Reject(**table[:1].drop_columns("file").to_pylist()[0])
-            added.is_hopeless = segment.is_first and not len(own) and count >= _LINES_BEFORE_GIVING_UP
+            is_much = count >= _LINES_BEFORE_GIVING_UP or segment.lines.nbytes >= _BYTES_BEFORE_GIVING_UP
+            added.is_hopeless = segment.is_first and not len(own) and count > 1 and is_much
         log.skipped_count = len(segment.lines) - log.request_count - log.reject_count
         result.segments.append(added)
     return result
@@ -94,12 +104,19 @@ def _parse(
 ) -> tuple[Parsed, pa.Table]:
     """The requests and the rejected lines, both numbered by their position in the batch."""
     declared, cut = batch[0].declared, bounds[1:][[segment.last_is_cut for segment in batch]] - 1
-    whole = np.delete(np.arange(len(lines)), cut)
-    parsed, left = parser.parse(lines.take(whole) if len(cut) else lines, whole, declared)
-    left = np.union1d(left, cut)
-    unread = lines.take(left)
-    is_cut = columns.from_codes(np.where(np.isin(left, cut), 0, -1), [CUT])
-    why = columns.coalesce(is_cut, parser.reasons(unread, declared))
+    long = np.flatnonzero(np.diff(columns.raw(lines)[1]) > MAX_LINE_BYTES + 1)  # with its line end
+    whole, parsed = np.delete(np.arange(len(lines)), unfit := np.union1d(cut, long)), Parsed(bounds)
+    left = np.union1d(
+        parser.parse(lines.take(whole) if len(unfit) else lines, whole, declared, parsed), unfit
+    )
+    is_long = np.isin(left, long)
+    unread = columns.replace_where(
+        lines.take(left),
+        is_long,
+        lambda texts: columns.join(pc.utf8_slice_codeunits(texts, 0, _LONG_LINE_KEPT), "\n"),
+    )
+    plain = columns.from_codes(np.select([is_long, np.isin(left, cut)], [0, 1], -1), [_LONG, CUT])
+    why = columns.coalesce(plain, parser.reasons(unread, declared))
     return parsed, pa.table({"line": left, "reason": why, "text": pc.ascii_rtrim(unread, "\n")}).drop_null()
 
 

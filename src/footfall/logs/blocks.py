@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -10,22 +11,17 @@ import numpy as np
 from isal import isal_zlib
 from xopen import xopen
 
-from footfall.errors import FootfallError
-from footfall.logs.sources import Source, unreadable
+from footfall.logs import records
+from footfall.logs.sources import HARMLESS_BYTES, Refusal, Source, unreadable
 
 BLOCK_BYTES = 1 << 24  # enough lines to spread the fixed cost of detecting their format
 MAX_LINE_BYTES = 1 << 20  # servers limit a request's headers to far less
 MAX_EXPANSION = 1000  # an archive that unpacks to more times its size is a decompression bomb
-_HARMLESS_BYTES = 1 << 28  # the expansion is not checked until an archive has given this much
 _CHUNK_BYTES = 1 << 20  # read at once; small enough to stay in the cache while it is checked
 _ARCHIVE_BYTES = 1 << 15  # read at once from an archive; small, since a read that meets damage is lost
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_TRAILER_BYTES = 8  # the checksum and the length
 _GZIP_WBITS = 16 + isal_zlib.MAX_WBITS  # zlib's code for a stream with gzip's header and checksum
-
-
-class PastLimit(FootfallError):
-    """A line or an archive is larger than any server writes."""
 
 
 class _CountingReader(io.RawIOBase):
@@ -50,6 +46,7 @@ class Blocks:
     """An iterator over a source's text, in blocks of whole lines. Only the last may lack a line end.
 
     A byte-order mark picks the encoding. Bytes that are no UTF-8 become `\\xNN`, as servers write them.
+    Of a line past the limit, only enough is sure to be kept to show that it is.
     """
 
     def __init__(self, source: Source) -> None:
@@ -59,15 +56,16 @@ class Blocks:
 
     def __iter__(self) -> Iterator[memoryview]:
         parts: list[bytes | memoryview] = []
-        size, tail = 0, b""
-        for data in _normalise_line_ends(_as_utf8(self._chunks())):
+        size, tail, dropped, has_line = 0, b"", 0, False
+        for data in _unbatched(_normalise_line_ends(_as_utf8(self._chunks()))):
             end = data.rfind(b"\n") + 1
-            if len(tail) + (data.find(b"\n") if end else len(data)) > MAX_LINE_BYTES:
-                raise PastLimit(f"{self.source.name} is no access log: it has a line of more than 1 MiB.")
             if end:
                 parts += [tail, memoryview(data)[:end]]
-                size, tail = size + len(tail) + end, b""
-            tail += data[end:]
+                size, tail, has_line = size + len(tail) + end, b"", True
+            if len(tail) <= MAX_LINE_BYTES:
+                tail += data[end:]
+            elif not has_line and (dropped := dropped + len(data)) > HARMLESS_BYTES:
+                raise Refusal(self.source.name, "its first 256 MiB have no line end, so it is no access log.")
             if size >= BLOCK_BYTES:
                 yield joined(parts)
                 parts, size = [], 0
@@ -79,19 +77,39 @@ class Blocks:
         expanded = 0
         with self.source.open() as stream:
             counter = _CountingReader(self.source, stream)
+            buffered: io.BufferedReader = io.BufferedReader(counter)
             try:
-                for chunk in filter(None, _decompress(io.BufferedReader(counter))):
+                if is_parquet := buffered.peek().startswith(records.PARQUET_MAGIC):
+                    counter.count = self.source.size  # it is read from its end, and by columns
+                    stream = stream if stream.seekable() else io.BytesIO(buffered.read())
+                for chunk in filter(
+                    None, records.from_parquet(stream) if is_parquet else _decompress(buffered)
+                ):
                     expanded, self.bytes_read = expanded + len(chunk), counter.count
-                    if expanded > max(_HARMLESS_BYTES, MAX_EXPANSION * counter.count):
-                        raise PastLimit(
-                            f"{self.source.name} unpacks to more than {MAX_EXPANSION:,} times its size, "
-                            "which no log does. If it is one, unpack it first."
+                    if expanded > max(HARMLESS_BYTES, MAX_EXPANSION * counter.count):
+                        raise Refusal(
+                            self.source.name,
+                            f"it unpacks to more than {MAX_EXPANSION:,} times its size, which no log does. "
+                            "If it is one, unpack it first.",
                         )
                     yield chunk
-            except FootfallError:
+            except Refusal:
                 raise
             except Exception as error:  # each codec has an error type of its own
                 self.damage = "cut short" if isinstance(error, EOFError) else "damaged"
+
+
+def _unbatched(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Give each record a line of its own, if the text begins with a batch of them."""
+    first, tail = next(chunks, b""), b""
+    if re.match(records.BATCH_START, first):
+        for chunk in chain([first], chunks):
+            *lines, tail = (tail + chunk).split(b"\n")
+            yield from (records.from_batch(line + b"\n") for line in lines)
+            if len(tail) > BLOCK_BYTES:  # far more than a collector sends at once
+                break
+        first = records.from_batch(tail)
+    yield from chain([first], chunks)
 
 
 def _decompress(stream: io.BufferedReader) -> Iterator[bytes]:

@@ -49,7 +49,7 @@ def forget_lines(store: Store, clients: Sequence[str], settings: Settings, job: 
         store.mark_changed(tombstones.earliest)
     for log in logs:
         if log.forgotten and not log.request_count:
-            log.skipped_count, log.warnings = 0, []
+            log.skipped_count = 0
     if clients:  # what they did until now may be in logs that are yet to be added
         chosen.end = min(end, time.time_ns() // 1000)
         manifest.forgotten_clients.append(chosen)

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from footfall.columns import Ints, Mask, filtered, hash_rows, numbers, run_starts
+from footfall.columns import Ints, Mask, encode, filtered, hash_rows, numbers, run_starts
 from footfall.job import Job
 from footfall.logs.removal import CONTENT, content_hashes, zones_of
 from footfall.logs.zones import WIDEST_OFFSETS, wall_times_by_log
@@ -56,6 +56,7 @@ class HashReader:
     store: Store
     job: Job
     zones: dict[str, list[int]]  # the logs whose times are compared as they are written, and not in UTC
+    paths_only: bool = False  # a hash is of the path alone
 
     @classmethod
     def comparing(
@@ -92,7 +93,7 @@ class HashReader:
             if ((firsts <= file.latest + slack) & (lasts >= file.earliest - slack)).any()
         ]
         found: dict[int, tuple[list[Ints], ...]] = defaultdict(lambda: ([], [], []))
-        read = partial(_read, self.store.data, self.zones, limits, moments)
+        read = partial(_read, self.store.data, self.zones, self.paths_only, limits, moments)
         for of_file in self.job.distribute(read, files, TASK_BYTES):
             for log, stacked in of_file.items():
                 for parts, part in zip(found[log], stacked, strict=True):
@@ -112,7 +113,12 @@ def _in_line_order(*columns: list[Ints]) -> Rows:
 
 
 def _read(
-    data: Data, zones: dict[str, list[int]], limits: Ints, moments: Ints | None, file: RequestFile
+    data: Data,
+    zones: dict[str, list[int]],
+    paths_only: bool,
+    limits: Ints,
+    moments: Ints | None,
+    file: RequestFile,
 ) -> dict[int, Ints]:
     """For each log, the lines, times and hashes of its wanted requests in the file."""
     table = data.read(file.name, ["log", "line", "time", *CONTENT])
@@ -123,6 +129,6 @@ def _read(
     table, logs, times = filtered(table, is_wanted), logs[is_wanted], times[is_wanted]
     order = np.argsort(logs, kind="stable")
     starts = np.flatnonzero(run_starts(logs[order]))
-    hashes = hash_rows(pa.array(times), pa.array(content_hashes(table)))
-    stacked = np.stack([numbers(table["line"]), times, hashes])[:, order]
+    hashed = [encode(table["path"])] if paths_only else [pa.array(times), pa.array(content_hashes(table))]
+    stacked = np.stack([numbers(table["line"]), times, hash_rows(*hashed)])[:, order]
     return dict(zip(logs[order[starts]].tolist(), np.split(stacked, starts, axis=1)[1:], strict=True))

@@ -6,9 +6,11 @@ the same log renamed or compressed), or one begins with the lines that the other
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from heapq import nsmallest
+from itertools import product
 
 import numpy as np
 
@@ -19,6 +21,9 @@ from footfall.logs.removal import forgotten_lines, have_key, have_line, remove_r
 from footfall.store.manifest import Log
 from footfall.store.requests import line_keys
 from footfall.store.writer import Store
+
+# Of the logs that share a request, such as a health check, each is compared with so many of the longest.
+_MOST_COMPARED = 4
 
 
 @dataclass
@@ -51,12 +56,15 @@ def add_without_repeats(
         for old in [*reread.get(new.number, ()), *filter(None, [empty.get(new.file)])]:
             drop(old, new)
     reader, spans = HashReader.comparing(list(kept.values()), logs, zoneless, store, job)
-    suspects = _suspects(spans, {log.number for log in logs}, reader)
-    rows = reader.rows({number: _hull(spans, number, others) for number, others in suspects.items()})
+    # Longer logs first, so that a log's pieces meet the whole.
+    ranked = sorted(
+        [*kept.values(), *logs], key=lambda log: (-log.request_count, -log.line_count, log.unfinished)
+    )
+    ranks, new_numbers = {log.number: rank for rank, log in enumerate(ranked)}, {log.number for log in logs}
+    suspects, rows = _suspects(spans, new_numbers, ranks, reader)
 
     repeated: dict[int, Ints] = {}
-    # Longer logs first, so that a log's pieces meet the whole.
-    for new in sorted(logs, key=lambda log: -log.request_count):
+    for new in sorted(logs, key=lambda log: ranks[log.number]):
         others = [kept[number] for number in sorted(suspects.get(new.number, ())) if number in kept]
         found = _compare(new, others, spans, rows, store)
         if found.covered_by:
@@ -119,8 +127,13 @@ def _hull(spans: Mapping[int, Period], log: int, others: Collection[int]) -> Per
     return min(starts), max(ends)
 
 
-def _suspects(spans: Mapping[int, Period], new: set[int], reader: HashReader) -> dict[int, set[int]]:
-    """For each log, those that it may repeat. Two such logs share a request where one starts or ends."""
+def _suspects(
+    spans: Mapping[int, Period], new: set[int], ranks: Mapping[int, int], reader: HashReader
+) -> tuple[dict[int, set[int]], dict[int, Rows]]:
+    """For each log, those that it may repeat, and its requests of the time that it shares with them.
+
+    Two such logs share a request where one starts or ends. If many logs have that one, a rarer one must tell.
+    """
     ends = np.array(list(spans.values()), np.int64).reshape(-1, 2)
     moments = np.unique(ends)
 
@@ -129,19 +142,29 @@ def _suspects(spans: Mapping[int, Period], new: set[int], reader: HashReader) ->
 
     moments = moments[(covering(ends) > 1) & (covering(ends[np.isin(list(spans), list(new))]) > 0)]
     suspects: dict[int, set[int]] = defaultdict(set)
-    if len(moments) and (rows := reader.rows(spans, moments)):
-        hashes = np.concatenate([some.hashes for some in rows.values()])
-        logs = np.repeat(list(rows), [len(some.hashes) for some in rows.values()])
-        for sharing in _sharing(hashes, logs):
-            for one in sharing & new:
-                for other in sharing - {one}:
+    crowded: set[int] = set()
+
+    def pair(groups: Iterable[frozenset[int]]) -> None:
+        for sharing in (sharing for sharing in groups if not sharing.isdisjoint(new)):
+            crowded.update(sharing if len(sharing) > _MOST_COMPARED else ())
+            for one, other in product(sharing, nsmallest(_MOST_COMPARED, sharing, key=ranks.__getitem__)):
+                if one != other and (one in new or other in new):
                     suspects[one].add(other)
                     suspects[other].add(one)
-    return suspects
+
+    pair(_sharing(reader.rows(spans, moments) if len(moments) else {}))
+    periods = {number: _hull(spans, number, others) for number, others in suspects.items()}
+    rows = reader.rows(periods | {number: spans[number] for number in crowded})
+    pair(_sharing({number: rows[number] for number in crowded}))
+    return suspects, rows
 
 
-def _sharing(hashes: Ints, logs: Ints) -> set[frozenset[int]]:
+def _sharing(rows: Mapping[int, Rows]) -> set[frozenset[int]]:
     """Each set of logs that have some request in common."""
+    if not rows:
+        return set()
+    hashes = np.concatenate([some.hashes for some in rows.values()])
+    logs = np.repeat(list(rows), [len(some.hashes) for some in rows.values()])
     order = np.lexsort((logs, hashes))
     order = order[run_starts(hashes[order], logs[order])]
     bounds = np.append(np.flatnonzero(run_starts(hashes[order])), len(order))

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+import numpy as np
+
 from footfall.job import Job
 from footfall.logs import blocks
 from footfall.logs.batch import BatchResult, SegmentResult, read_batch
@@ -42,9 +44,10 @@ def read_sources(sources: Sequence[Source], earlier: Sequence[Log], store: Store
 
     Each reading has the checksums that show whether it begins with the text of one of the `earlier` logs.
     """
-    checkpoints = defaultdict(list)
-    for head, size in sorted({(log.head, log.text_size) for log in earlier}):
-        checkpoints[head].append(size)
+    sizes = defaultdict(set)
+    for log in earlier:
+        sizes[log.head].add(log.text_size)
+    checkpoints = {head: np.array(sorted(of_head)) for head, of_head in sizes.items()}
     options, first = job.settings.of("logs"), max((log.number for log in store.manifest.logs), default=0) + 1
     readings = {
         number: Reading(source, Log(file=source.name, number=number, options=options), checkpoints)
@@ -136,6 +139,7 @@ def _add(segment: SegmentResult, reading: Reading) -> None:
     log.skipped_count += part.skipped_count
     log.add_requests(part.request_count, *part.span)
     log.formats = list(dict.fromkeys(log.formats + part.formats))
-    log.opening = log.opening or part.opening
+    log.opening, log.closing = log.opening or part.opening, part.closing or log.closing
     reading.first_reject = reading.first_reject or segment.first_reject
     reading.zoneless |= segment.zoneless
+    reading.has_status |= segment.has_status

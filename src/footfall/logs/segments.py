@@ -1,18 +1,19 @@
 """Cut sources into segments that have one header, and put small ones together, so that tasks are even."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from isal.isal_zlib import crc32
 
+from footfall.columns import Ints
 from footfall.logs import blocks
-from footfall.logs.blocks import Blocks, PastLimit
+from footfall.logs.blocks import Blocks
 from footfall.logs.formats.tables import TableFormat, headed_parts
 from footfall.logs.parsing.scanner import lines_of
-from footfall.logs.sources import Source, fetched
+from footfall.logs.sources import Refusal, Source, fetched
 from footfall.store.manifest import Log
 
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'"[]{}#\t'))  # a line's punctuation hints at its format
@@ -32,12 +33,13 @@ class Reading:
     source: Source
     log: Log
     # By their `head`, the ascending text sizes of stored logs that this one may turn out to begin with.
-    checkpoints: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    checkpoints: Mapping[int, Ints] = field(default_factory=dict)
     checksums: dict[int, int] = field(default_factory=dict)  # of the text up to each of those sizes
     first_reject: Reject | None = None
     zoneless: bool = False
+    has_status: bool = False
     damage: str | None = None
-    refusal: PastLimit | None = None
+    refusal: Refusal | None = None
     is_hopeless: bool = False  # it began with so many unreadable lines that the rest is not read
     bytes_read: int = 0
 
@@ -90,15 +92,17 @@ def _segments(reading: Reading, source: Source) -> Iterable[Segment]:
                     )
                 line += len(lines)
             _add_to_checksum(reading, whole_lines)
-    except PastLimit as refusal:
+    except Refusal as refusal:
         reading.refusal = refusal
     reading.damage = text.damage
 
 
 def _add_to_checksum(reading: Reading, text: memoryview) -> None:
     log, start = reading.log, reading.log.text_size
-    sizes, end = reading.checkpoints.get(log.head, ()), start + len(text)
-    for size in (*sizes[bisect_right(sizes, start) : bisect_right(sizes, end)], end):
+    sizes, end = reading.checkpoints.get(log.head, np.zeros(0, int)), start + len(text)
+    sizes = sizes[slice(*sizes.searchsorted([start, end], "right"))]
+    # Many logs may share a first line, but a text can end only where a line does.
+    for size in (*sizes[np.frombuffer(text, np.uint8)[sizes - start - 1] == ord("\n")].tolist(), end):
         log.checksum = crc32(text[log.text_size - start : size - start], log.checksum)
         log.text_size, reading.checksums[size] = size, log.checksum
 

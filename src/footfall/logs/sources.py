@@ -19,8 +19,21 @@ from footfall.terminal import printable
 
 STANDARD_INPUT = "-"
 MAX_FILE_BYTES = 1 << 40  # a larger file is a mistake, such as a disk image
+HARMLESS_BYTES = 1 << 28  # so much is read in a moment, even if it turns out to be no log
+UNREADABLE = "unreadable"  # the kind of refusal that may pass, unlike one for a file's content
 _SIGNATURE_BYTES = 1 << 14  # hashed at each end of a file; enough to hold many lines
 _FETCH_BYTES = 1 << 24  # asked of object storage at once, so that round trips count for little
+
+
+class Refusal(FootfallError):
+    """A source is not read, which stops a run only if no other is a log."""
+
+    def __init__(self, name: str, reason: str, kind: str = "foreign") -> None:
+        super().__init__(name, reason, kind)  # all of them, so that a worker can send it back
+        self.name, self.reason, self.kind = name, reason, kind
+
+    def __str__(self) -> str:
+        return f"cannot read {self.name}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,7 @@ class Source:
     named: bool  # by the user, and not merely found in a folder or by a pattern
     signature: str | None  # a cheap hash that identifies an unchanged file under any name
     content: bytes | None = None  # if it has been fetched
+    refusal: Refusal | None = None  # if it is plain without reading that it is of no use
 
     @property
     def is_pipe(self) -> bool:
@@ -88,6 +102,8 @@ def find_sources(arguments: Sequence[str]) -> list[Source]:
             paths = _expand(os.path.expanduser(argument))  # noqa: PTH111 - Path would respell the name
             for path in paths:
                 sources.setdefault(os.path.realpath(path), _source(path, paths == [argument]))
+    if sources and all(source.refusal and source.refusal.kind == UNREADABLE for source in sources.values()):
+        raise next(source.refusal for source in sources.values() if source.refusal)
     return list(sources.values())
 
 
@@ -107,9 +123,9 @@ def _list_objects(address: str) -> list[Source]:
         path = f"s3://{key}"
         is_skipped = key.startswith(stores) or key.endswith("/") or "/." in path[len(address) :]
         if path == address or not is_skipped:
-            size = _checked_size(entry["size"], path)
+            name, size = printable(path), entry["size"]
             signature = _digest(f"{size} {entry['ETag']}".encode())
-            sources.append(Source(printable(path), path, size, path == address, signature))
+            sources.append(Source(name, path, size, path == address, signature, refusal=_refusal(name, size)))
     if not sources:
         raise FootfallError(f"there are no logs at {printable(address)}")
     return sources
@@ -126,46 +142,51 @@ def _expand(argument: str) -> list[str]:
 
 
 def _walk(folder: str) -> Iterator[str]:
-    """The files under a folder, without hidden ones and those of a store."""
-
-    def refuse(error: OSError) -> None:
-        raise unreadable(error.filename, error)
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
+    """The files under a folder, without hidden ones and those of a store, and what cannot be looked into."""
+    errors: list[OSError] = []
+    for parent, folders, files in os.walk(folder, onerror=errors.append):
         if MANIFEST in files:  # a store kept among the logs
             folders.clear()
             continue
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        yield from (str(path) for path in paths if path.is_file())
+        paths = (str(Path(parent, name)) for name in sorted(files) if not name.startswith("."))
+        # Path's methods of these names raise where a folder is closed.
+        yield from (path for path in paths if os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
+    yield from (error.filename for error in errors)
 
 
 def _source(path: str, named: bool) -> Source:
-    absolute = Path(path).absolute()
+    name, absolute = printable(path), Path(path).absolute()
     try:
         status = absolute.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise PermissionError("the folder cannot be listed")
         if not stat.S_ISREG(status.st_mode):
-            return Source(printable(path), str(absolute), 0, named, None)
-        size = _checked_size(status.st_size, path)
-        fingerprint = f"{size} {status.st_mtime_ns}".encode()
+            return Source(name, str(absolute), 0, named, None)
+        size, ends = status.st_size, b""
         with absolute.open("rb") as file:
             for offset in (0, max(0, size - _SIGNATURE_BYTES)):
                 file.seek(offset)
-                fingerprint += file.read(_SIGNATURE_BYTES)
+                ends += file.read(_SIGNATURE_BYTES)
     except OSError as error:
-        raise unreadable(path, error) from None
-    return Source(printable(path), str(absolute), size, named, _digest(fingerprint))
+        return Source(name, str(absolute), 0, named, "", refusal=unreadable(path, error))
+    signature = _digest(f"{size} {status.st_mtime_ns}".encode() + ends)
+    return Source(name, str(absolute), size, named, signature, refusal=_refusal(name, size, ends))
 
 
-def _checked_size(size: int, path: str) -> int:
+def _refusal(name: str, size: int, ends: bytes | None = None) -> Refusal | None:
+    """Why a file is not worth reading, to go by its size and its first and last bytes."""
     if size > MAX_FILE_BYTES:
-        raise FootfallError(f"{printable(path)} is larger than the limit of 1 TiB a file. Split it.")
-    return size
+        return Refusal(name, "it is larger than the limit of 1 TiB a file. Split it.")
+    # A log that was rotated by truncation begins with NULs, but ends with its lines.
+    if size > HARMLESS_BYTES and ends and not ends.strip(b"\0"):
+        return Refusal(name, "it begins and ends with NULs, as no log does.")
+    return None
 
 
 def _digest(content: bytes) -> str:
     return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
-def unreadable(path: str, error: Exception) -> FootfallError:
-    return FootfallError(f"cannot read {printable(path)}: {getattr(error, 'strerror', None) or error}")
+def unreadable(path: str, error: Exception) -> Refusal:
+    return Refusal(printable(path), str(getattr(error, "strerror", None) or error), UNREADABLE)

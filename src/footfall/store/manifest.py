@@ -43,13 +43,13 @@ class Log(Record):
     earliest: int | None = None
     latest: int | None = None
     opening: str = ""  # a digest of the first request's line
+    closing: str = ""  # and of the last one's
     head: int = 0  # the CRC-32 of the first line after any header
     text_size: int = 0  # the bytes of its whole lines, once unpacked
     checksum: int = 0  # their CRC-32
     options: dict[str, Any] = {}  # the settings that it was read with
     signatures: list[str] = []  # of the files that need not be read again
     unfinished: bool = False  # the last line had no line end
-    warnings: list[str] = []
 
     @property
     def line_count(self) -> int:
@@ -64,6 +64,14 @@ class Log(Record):
             earliest, latest = min(earliest, self.span[0]), max(latest, self.span[1])
         if count:
             self.request_count, self.earliest, self.latest = self.request_count + count, earliest, latest
+
+
+class Notice(Record):
+    """A warning about a file and its rotations that has been given, and is not given again."""
+
+    subject: str
+    kind: str
+    fingerprints: list[str] = []  # of the files that were skipped for it, and need not be read again
 
 
 class Tombstones(Record):
@@ -231,6 +239,7 @@ class Manifest(Record):
     format_version: int
     settings: dict[str, Any] = {}  # those that the store remembers
     logs: list[Log] = []
+    notices: list[Notice] = []
     tombstones: list[Tombstones] = []
     forgotten_clients: list[ForgottenClients] = []
     partitions: list[Partition] = []
@@ -307,7 +316,7 @@ class Manifest(Record):
                 )
 
     def warnings(self) -> list[str]:
-        sources: list[Log | Layer] = [*self.logs, self.sessions, *self.models]
+        sources: list[Layer] = [self.sessions, *self.models]
         return list(dict.fromkeys(warning for source in sources for warning in source.warnings))
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from footfall.errors import FootfallError
-from footfall.logs.formats.base import CATALOGUE, Format
+from footfall.logs.formats.base import Format
 from footfall.logs.formats.custom import custom_format
+from footfall.logs.formats.names import CATALOGUE
 from footfall.logs.formats.objects import JsonFormat
 from footfall.logs.formats.text import TextFormat
 from footfall.logs.formats.wrappers import Wrapper

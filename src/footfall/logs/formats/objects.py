@@ -1,10 +1,11 @@
 """Formats with one JSON object on each line."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,22 +13,20 @@ import pyarrow.compute as pc
 
 from footfall import columns
 from footfall.columns import Mask
-from footfall.logs.formats.base import (
-    Fields,
-    Format,
-    detail_meanings,
-    meaning,
-    meanings,
-    merge_aliases,
-    missing,
-)
+from footfall.logs.formats.base import Format
+from footfall.logs.formats.names import NEEDS, Fields, detail_meanings, meanings, merge_aliases, missing
 from footfall.logs.parsing.expressions import evaluate
 
+_Path: TypeAlias = tuple[str, ...]  # the keys that lead to a value
+
 _SAMPLE_LINES = 200  # parsed in Python to find the keys; enough to meet one that some lines leave out
+_MAX_DEPTH = 4  # of the object that holds the request, within those that log shippers put around it
 # Caddy's other messages about a request repeat all that its access line has.
-CADDY_ERROR = r'^\{[^{]{0,100}"logger": ?"http\.(log\.error|handlers)'
+CADDY_ERROR = r'(^\{[^{]{0,100}"logger": ?"|^[^{]*\t)http\.(log\.error|handlers)'
 # nginx without escape=json writes \xNN, which JSON forbids.
 _BARE_HEX = r"([^\\])\\x"
+# Loggers and shippers give their own machine's name in these. A column of that name is the site's.
+_MACHINE_KEYS = (("hostname",), ("host", "name"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,20 +35,49 @@ class JsonFormat(Format):
 
     mark: str = ""  # a regular expression that each of its lines matches
     keys: Mapping[str, list[str]] = field(default_factory=dict)  # each field's JSON pointers
+    rewrites: Sequence[Sequence[str]] = ()  # regular expressions and their replacements
+    only: Mapping[str, str] = field(default_factory=dict)  # what a visitor's request has at these pointers
 
     def extract(self, lines: pa.Array) -> tuple[Fields, Mask]:
-        matched = columns.mask(pc.starts_with(lines, "{")) & columns.matches(lines, self.mark)
+        matched = columns.matches(lines, self.mark)
         if matched.any():
             matched &= ~columns.matches(lines, CADDY_ERROR)
-        keys = self.keys or _infer_keys(lines.filter(matched))
-        if not matched.any() or missing(keys):
+            lines = columns.replace_where(lines, matched, self._rewritten) if self.rewrites else lines
+            matched &= columns.mask(pc.starts_with(lines, "{"))
+        if not matched.any():
+            return {}, matched
+        keys = infer_keys(lines.filter(matched)) if missing(self.keys) else {}
+        if missing(self.keys) and missing(keys):
             return {}, np.zeros_like(matched)
-        pointers = [pointer for aliases in keys.values() for pointer in aliases]
+        keys |= {name: [*pointers, *keys.get(name, ())] for name, pointers in self.keys.items()}
+        pointers = [*(pointer for aliases in keys.values() for pointer in aliases), *self.only]
         texts = dict(zip(pointers, extract_pointers(lines, pointers), strict=True))
-        for alternatives in (("client", "forwarded"), ("request", "target")):  # else it is no request
-            candidates = [texts[pointer] for name in alternatives for pointer in keys.get(name, [])]
-            matched = matched & np.any([columns.mask(text.is_valid()) for text in candidates], axis=0)
-        return self._apply_splits(merge_aliases(keys, texts), matched)
+
+        def has_any(names: Sequence[str]) -> Mask:
+            values = [texts[pointer] for name in names for pointer in keys.get(name, ())]
+            return np.asarray(np.any([columns.mask(text.is_valid()) for text in values], axis=0))
+
+        is_internal = self.are_internal(texts, len(lines)) & has_any(NEEDS["time"])
+        matched &= is_internal | (has_any(NEEDS["client address"]) & has_any(NEEDS["URL"]))
+        return self._apply_splits(merge_aliases(keys, texts) | internal_field(is_internal), matched)
+
+    def are_internal(self, texts: Mapping[str, pa.Array], size: int) -> Mask:
+        """Which lines are no visitor's request, to go by the text at each JSON pointer."""
+        is_internal = np.zeros(size, bool)
+        for pointer in self.only.keys() & texts.keys():
+            is_internal |= ~columns.matches(texts[pointer].fill_null(""), self.only[pointer])
+        return is_internal
+
+    def _rewritten(self, lines: pa.Array) -> pa.Array:
+        for pattern, replacement in self.rewrites:
+            limit = 1 if pattern.startswith("^") else None
+            lines = pc.replace_substring_regex(lines, pattern, replacement, max_replacements=limit)
+        return lines
+
+
+def internal_field(is_internal: Mask) -> Fields:
+    """The field `internal`, which has a value in the lines that are no visitor's request."""
+    return {"internal": columns.from_codes(np.where(is_internal, 0, -1), ["true"])}
 
 
 def _escape_bare_hex(lines: pa.Array) -> pa.Array:
@@ -69,35 +97,40 @@ def extract_pointers(lines: pa.Array, pointers: Sequence[str]) -> list[pa.Array]
     return [column.combine_chunks() for column in table.columns]
 
 
-def _infer_keys(lines: pa.Array) -> dict[str, list[str]]:
-    """Each field's JSON pointers, from the names of the keys in a sample of the lines."""
+def infer_keys(lines: pa.Array) -> dict[str, list[str]]:
+    """Each field's JSON pointers, from the names of the keys in a sample of the lines.
+
+    A name is a key's whole path, from the object that gives the most fields. So a request may stand in any
+    envelope, and `upstream.status` is no status. Only the time may come from another object.
+    """
     sample = lines.take(np.arange(0, len(lines), len(lines) // _SAMPLE_LINES + 1))
-    by_suffix: dict[str, str] = {}
-    by_path: dict[str, str] = {}
+    paths: dict[str, _Path] = {}
     for line in _escape_bare_hex(sample).to_pylist():
         with suppress(ValueError, RecursionError):
-            leaves = list(_leaves(json.loads(line), (), ""))
-            by_suffix = {
-                name: pointer for path, pointer in leaves if (name := _known_suffix(path))
-            } | by_suffix
-            by_path |= {".".join(path): pointer for path, pointer in leaves}
-    keys = {name: [by_suffix[alias] for alias in aliases] for name, aliases in meanings(by_suffix).items()}
-    # A detail is matched by its whole path, or `upstream.duration` would pass for the request's own.
-    for name, aliases in detail_meanings(by_path, " ".join(by_path)).items():
-        keys[name] = [by_path[alias] for alias in aliases]
+            paths.update(_leaves(json.loads(line), (), ""))
+    objects: dict[_Path, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for pointer, path in paths.items():
+        for depth in range(min(len(path), _MAX_DEPTH + 1)):
+            if path[depth:] not in _MACHINE_KEYS:
+                objects[path[:depth]][".".join(path[depth:])].append(pointer)
+    found = [_keys_by_field(objects[root]) for root in sorted(objects, key=len)]
+    keys = max(found, key=lambda keys: (not set(missing(keys)) - {"time"}, len(keys)), default={})
+    if "time" in missing(keys):
+        keys |= next(({"time": other["time"]} for other in found if "time" in other), {})
     return keys
 
 
-def _leaves(value: Any, path: tuple[str, ...], pointer: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The path of keys and the JSON pointer of each value that is no object. A list stands for its first."""
+def _keys_by_field(pointers: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    by_field = meanings(pointers) | detail_meanings(pointers, " ".join(pointers))
+    return {name: [key for alias in aliases for key in pointers[alias]] for name, aliases in by_field.items()}
+
+
+def _leaves(value: Any, path: _Path, pointer: str) -> Iterator[tuple[str, _Path]]:
+    """The JSON pointer and the path of each value that is no object. A list stands for its first."""
     if not isinstance(value, dict):
-        yield path, f"{pointer}/0" if isinstance(value, list) else pointer
+        yield f"{pointer}/0" if isinstance(value, list) else pointer, path
         return
     for key, child in value.items():
-        if key.isprintable():
-            yield from _leaves(child, (*path, key), f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}")
-
-
-def _known_suffix(path: tuple[str, ...]) -> str | None:
-    """The longest ending of a path of keys that names a field, joined by dots."""
-    return next(filter(meaning, (".".join(path[start:]) for start in range(len(path)))), None)
+        if key and key.isprintable():
+            escaped = key.replace("~", "~0").replace("/", "~1")
+            yield from _leaves(child, (*path, *key.split(".")), f"{pointer}/{escaped}")

@@ -1,18 +1,23 @@
 """Formats whose columns a header names: W3C, CSV and TSV."""
 
 import csv
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall import columns
 from footfall.columns import Mask
-from footfall.logs.formats.base import Fields, Format, detail_meanings, meanings, merge_aliases, missing
+from footfall.logs.formats.base import Format
+from footfall.logs.formats.catalogue import FORMATS
+from footfall.logs.formats.names import Fields, detail_meanings, meanings, merge_aliases, missing
+from footfall.logs.formats.objects import JsonFormat, internal_field
 from footfall.logs.parsing.scanner import Scanner
 
 _TITLE_LINES = 30  # how far down a table's header may stand, below a spreadsheet's titles
@@ -20,6 +25,7 @@ _TITLE_BYTES = 1 << 16  # ample for those lines, and saves copying the whole blo
 _MAX_HEADER_LENGTH = 10_000  # a longer line is no header, and might pass the csv module's limit
 _DIRECTIVE_BYTES = 1000  # how far before #Fields the other directives of its header may stand
 _DELIMITER_SAMPLE_LINES = 50  # enough to get past a W3C header
+_CACHED_HEADERS = 64  # more kinds of table than one run reads
 _FIELDS = re.compile(rb"#Fields:([^\n]*)\n")
 _SOFTWARE = re.compile(rb"#Software:[^\n]*")
 _DATE = re.compile(rb"#(?:Start-)?Date: *(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
@@ -42,10 +48,13 @@ class TableFormat(Format):
         delimiter = self.delimiter or _w3c_delimiter(lines)
         if self.header.count(delimiter + " ") == len(self.names) - 1:
             lines = pc.replace_substring(lines, delimiter + ' "', delimiter + '"')
-        by_field = meanings(self.names)
+        maker, by_field = _maker(self.names), column_meanings(self.names)
         required_count = 1 + max(self.names.index(name) for names in by_field.values() for name in names)
-        by_field |= detail_meanings(self.names, " ".join([self.software, *self.names]))
-        wanted = {self.names.index(name): name for names in by_field.values() for name in names}
+        by_field = detail_meanings(self.names, " ".join([self.software, *self.names])) | by_field
+        read = {name for names in by_field.values() for name in names}
+        wanted = {
+            self.names.index(name): name for name in self.names if name in read or f"/{name}" in maker.only
+        }
         scanner = Scanner(lines)
         cells = scanner.split(delimiter.encode(), set(wanted), required_count)
         texts = {wanted[index]: _unquoted(column) for index, column in cells.items()}
@@ -55,7 +64,24 @@ class TableFormat(Format):
         for name, column in fields.items():
             if name != "country" or self.name not in ("w3c", "cloudfront"):  # a server's NA is Namibia
                 fields[name] = columns.recode(column, columns.blank_to_null(column.dictionary, _NULLS))
-        return fields, scanner.matched
+        is_internal = maker.are_internal({f"/{name}": text for name, text in texts.items()}, len(lines))
+        return fields | internal_field(is_internal), scanner.matched
+
+
+@lru_cache(_CACHED_HEADERS)
+def _maker(names: tuple[str, ...]) -> JsonFormat:
+    """The JSON format whose keys these columns are, as in Cloudflare's CSV. The last has any keys."""
+    line = json.dumps(dict.fromkeys(names, ""))
+    formats = (format for format in FORMATS if isinstance(format, JsonFormat) and not format.rewrites)
+    return next(format for format in formats if re.search(format.mark, line))
+
+
+def column_meanings(names: tuple[str, ...]) -> dict[str, list[str]]:
+    """Group a table's columns by the field that they hold, the most trusted first."""
+    if missing(keys := _maker(names).keys):
+        return meanings(names)
+    by_field = {field: [key[1:] for key in pointers if key[1:] in names] for field, pointers in keys.items()}
+    return {field: aliases for field, aliases in by_field.items() if aliases}
 
 
 def _w3c_delimiter(lines: pa.Array) -> str:
@@ -115,8 +141,7 @@ def _w3c_format(directive: re.Match[bytes], previous: TableFormat | None) -> Tab
     software = previous.software if previous else ""
     if stated := _SOFTWARE.findall(*preceding):
         software = stated[-1].decode()
-    is_cloudfront = any(name.startswith("x-edge-") or name == "x-host-header" for name in names)
-    dialect = "cloudfront" if is_cloudfront else "w3c"
+    dialect = "cloudfront" if _maker(names).name == "cloudfront" else "w3c"
     return TableFormat(
         name=dialect,
         escapes=dialect,
@@ -134,7 +159,7 @@ def header_rows(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     if len(text) < _MAX_HEADER_LENGTH and not text.startswith(("{", "#Fields")):
         for delimiter in ",;\t|":
             names = tuple(next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), ()))
-            if len(meanings(names)) > 1:
+            if len(names) > 1 and len(column_meanings(names)) > 1:
                 yield delimiter, names
 
 
@@ -144,9 +169,12 @@ def _find_header(block: memoryview) -> tuple[TableFormat, int] | None:
     for line in bytes(block[:_TITLE_BYTES]).split(b"\n", _TITLE_LINES)[:-1]:
         end += len(line) + 1
         for delimiter, names in () if _TIME.search(line) else header_rows(line.decode()):
-            if not missing(fields := meanings(names)):
+            if not missing(fields := column_meanings(names)):
+                maker = _maker(names)
                 declared = TableFormat(
-                    name="tsv" if delimiter == "\t" else "csv",
+                    name=maker.name if maker.mark else "tsv" if delimiter == "\t" else "csv",
+                    escapes=maker.escapes,
+                    utc=maker.utc,
                     logs_referrer="referrer" in fields,
                     names=names,
                     delimiter=delimiter,

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.columns import Mask
-from footfall.logs.formats.base import (
+from footfall.logs.formats.base import Format
+from footfall.logs.formats.names import (
     Fields,
-    Format,
     detail_meaning,
     detail_meanings,
     meaning,
@@ -32,20 +32,24 @@ class TextFormat(Format):
 
     def extract(self, lines: pa.Array) -> tuple[Fields, Mask]:
         scanner = Scanner(pc.replace_substring_regex(lines, "  +", " ") if self.padded else lines)
-        texts: dict[str, pa.Array] = {}
+        texts: list[tuple[str, pa.Array]] = []
         for index, layout in enumerate((self.layout, *self.optional)):
-            for name, text in scanner.match(_compile(layout), optional=index > 0):
-                # A variable that is repeated holds a value with spaces, such as a time.
-                is_continued = name in texts and meaning(name) in ("time", "request")
-                texts[name] = pc.binary_join_element_wise(texts[name], text, " ") if is_continued else text
+            texts += scanner.match(_compile(layout), optional=index > 0)
         if not scanner.matched.any():
             return {}, scanner.matched
         unread = scanner.unread_text() if self.suffixes else b""
         for template in map(_compile, self.suffixes):
             if template.prefix in unread and all(step.delimiter in unread for step in template.steps):
-                texts.update(scanner.match(template, optional=True))
-        fields = merge_aliases(meanings(texts) | detail_meanings(texts), texts)
-        return self._apply_splits(fields, scanner.matched)
+                texts += scanner.match(template, optional=True)
+        return self._apply_splits(named_fields(texts), scanner.matched)
+
+
+def named_fields(variables: Sequence[tuple[str, pa.Array]]) -> Fields:
+    """The fields that variables hold. One that is repeated holds a value with spaces, such as a time."""
+    texts: dict[str, pa.Array] = {}
+    for name, text in variables:
+        texts[name] = pc.binary_join_element_wise(texts[name], text, " ") if name in texts else text
+    return merge_aliases(meanings(texts) | detail_meanings(texts), texts)
 
 
 @cache

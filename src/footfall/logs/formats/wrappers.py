@@ -1,4 +1,4 @@
-"""Remove the wrappers that syslog, Docker and Kubernetes put around a log's lines."""
+"""Remove the wrappers that syslog, Docker, Kubernetes and the like put around a log's lines."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,11 +34,16 @@ class Wrapper:
 
     name: str
     pattern: str  # matches its lines; without keys, it is also the text to remove
+    replacement: str = ""  # for that text
+    unless: str | None = None  # matches lines that only look like its own
     keys: Sequence[str] = ()  # JSON pointers to the inner line
     continued: str | None = None  # matches a line that the next one continues
 
     def unwrap(self, lines: pa.Array) -> Unwrapped:
-        rows = np.flatnonzero(columns.matches(lines, self.pattern))
+        is_wrapped = columns.matches(lines, self.pattern)
+        if self.unless and is_wrapped.any():
+            is_wrapped &= ~columns.matches(lines, self.unless)
+        rows = np.flatnonzero(is_wrapped)
         lines = lines if len(rows) == len(lines) else lines.take(rows)
         if not len(rows):
             return Unwrapped(lines, rows, rows, rows)
@@ -48,7 +53,7 @@ class Wrapper:
             continued = columns.mask(pc.and_not(is_full, pc.ends_with(inner, "\n")))
         else:
             limit = 1 if self.pattern.startswith("^") else None
-            inner = pc.replace_substring_regex(lines, self.pattern, "", max_replacements=limit)
+            inner = pc.replace_substring_regex(lines, self.pattern, self.replacement, max_replacements=limit)
             continued = (
                 columns.matches(lines, self.continued) if self.continued else np.zeros(len(rows), bool)
             )

@@ -1,12 +1,13 @@
 """Normalise client addresses and host names, so that each has one spelling."""
 
 import ipaddress
+import re
 from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import blank_to_null, elementwise, mask, matches, replace_where, split_once
+from footfall.columns import any_has, blank_to_null, elementwise, mask, matches, replace_where, split_once
 
 _CACHED_ADDRESSES = 1 << 16  # parsing IPv6 is slow, and each block repeats the clients of the last
 
@@ -19,6 +20,18 @@ def clients(values: pa.Array) -> pa.Array:
     return blank_to_null(
         replace_where(values, mask(pc.greater(colons, 1)), elementwise(_canonical_ipv6)), ("", "-", "unix:")
     )
+
+
+def hops(values: pa.Array) -> pa.Array:
+    """Write the values of RFC 7239's Forwarded as lists of X-Forwarded-For. Those stay as they are."""
+
+    def listed(text: str) -> str:
+        pairs = re.findall(r'(\w+)=("[^"]*"|[^;,\s]*)', text)
+        return ", ".join(value.strip('"') for name, value in pairs if name.lower() == "for")
+
+    if not any_has(values, "="):
+        return values
+    return replace_where(values, matches(values, r"(?i)\bfor="), elementwise(listed))
 
 
 def without_port(values: pa.Array) -> pa.Array:

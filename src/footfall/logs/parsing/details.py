@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from footfall import columns
 from footfall.columns import NULL_TEXT, Floats, Mask, matches
-from footfall.logs.formats.base import CATALOGUE, Fields
+from footfall.logs.formats.names import CATALOGUE, Fields
 from footfall.logs.parsing.times import UNREADABLE, read_times
 
 _MILLISECONDS: dict[str, float] = CATALOGUE["duration_units"]
@@ -46,7 +46,7 @@ def read_details(fields: Fields, size: int) -> dict[str, pa.Array]:
 def _durations(fields: Fields, size: int) -> pa.Array:
     """Each line's response time in milliseconds, from the first source that has a plausible one."""
     sources: list[Floats] = []
-    if "started" in fields:
+    if "started" in fields and "ended" in fields:
         sources.append(_epoch_milliseconds(fields["ended"]) - _epoch_milliseconds(fields["started"]))
     if all(stage in fields for stage in _STAGES):
         sources.append(np.sum([_milliseconds(fields[stage], "s") for stage in _STAGES], axis=0))

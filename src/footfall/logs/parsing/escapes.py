@@ -77,6 +77,14 @@ def undo(style: str, field: str, values: pa.Array) -> pa.Array:
         values = percents(values) if field == "agent" else values  # older logs encode it twice
     elif style == "w3c" and field in ("agent", "forwarded"):
         values = pc.replace_substring(values, "+", " ")
+    elif style in ("form", "akamai"):
+        if field == "agent":  # a plus is a space only where all spaces are written so
+            is_form = matches(values, r"^[^ ]*\+(\(|%28)") & ~matches(values, "%20")
+            values = replace_where(values, is_form, lambda agents: pc.replace_substring(agents, "+", " "))
+        if style == "akamai" and field in ("agent", "forwarded"):
+            values = percents(values)
+        elif style == "akamai" and field == "referrer":
+            values = replace_where(values, matches(values, "(?i)^[a-z-]+%3A"), percents)
     elif style == "haproxy":
         values = percents(values, marker="#")
     if style != "backslash":  # elsewhere only `\xNN` is an escape: a stray byte

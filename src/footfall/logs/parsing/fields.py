@@ -20,7 +20,7 @@ from footfall.columns import (
     replace_where,
     split_once,
 )
-from footfall.logs.formats.base import Fields
+from footfall.logs.formats.names import Fields
 from footfall.logs.parsing import addresses, escapes
 from footfall.logs.parsing.details import read_details
 from footfall.logs.parsing.times import UNREADABLE, read_times
@@ -62,7 +62,9 @@ class Requests:
 
     table: pa.Table  # one row for each line
     valid: Mask
-    faults: Mapping[str, Mask]  # the lines that each reason rejects
+    internal: Mask  # no visitor's request and no fault, as one that a CDN makes of itself
+    ids: pa.DictionaryArray | None  # of the requests, if several lines may tell of one
+    faults: Mapping[str, Mask]  # the lines that each reason rejects, if they match the format
     zoneless: Mask  # valid, but its time states no zone
 
 
@@ -94,18 +96,22 @@ def to_requests(fields: Fields, matched: Mask, dialect: Dialect) -> Requests:
     method = columns.coalesce(text("method"), method)
     # A layout can fit another format's line by chance, and then puts nonsense in these fields.
     faults = {
-        "it has too few fields": ~matched,
         "its time cannot be read": micros == UNREADABLE,
         "its status cannot be read": ~is_status & (columns.codes(stated) >= 0),
         "its method cannot be read": matches(method, r"^[\d.:]+$|^/"),
         "its client cannot be read": matches(peer, r"[ /]|^\d{4}-\d\d-\d\dt")
         | ("client_and_port" in fields and ~matches(fields["client_and_port"], r":\d+$")),
     }
-    valid = ~np.any(list(faults.values()), axis=0)
+    internal = matched & (columns.codes(fields.get("internal", absent)) >= 0)
+    valid = matched & ~internal & ~np.any(list(faults.values()), axis=0)
+    forwarded = columns.coalesce(text("forwarded", addresses.hops), forwarded)
+    if "cdn_client" in fields:  # it is believed if all the hops after it are trusted
+        hops = [hop.dictionary_decode() for hop in (text("cdn_client"), forwarded)]
+        forwarded = columns.encode(pc.coalesce(pc.binary_join_element_wise(*hops, ", "), *hops))
     table = {
         "time": micros,
         "peer": peer,
-        "forwarded": columns.coalesce(text("forwarded"), forwarded),
+        "forwarded": forwarded,
         "agent": text("agent"),
         "method": method,
         "host": columns.coalesce(text("host", addresses.hosts), host),
@@ -121,7 +127,8 @@ def to_requests(fields: Fields, matched: Mask, dialect: Dialect) -> Requests:
         "logs_referrer": (columns.codes(fields.get("referrer", absent)) >= 0) | dialect.logs_referrer,
     }
     zoneless = columns.broadcast(time, times.zoneless, False) & valid
-    return Requests(pa.table(table).cast(SCHEMA), valid, faults, zoneless)
+    ids = text("request_id") if "request_id" in fields else None
+    return Requests(pa.table(table).cast(SCHEMA), valid, internal, ids, faults, zoneless)
 
 
 def _integers(column: pa.DictionaryArray) -> pa.Array:

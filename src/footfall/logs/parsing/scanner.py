@@ -30,7 +30,9 @@ class Step:
     delimiter: bytes
     followed_by: bytes = b""  # the delimiter counts only before one of these bytes, if any are given
     not_followed_by: bytes = b""  # the delimiter does not count before this text
-    is_list: bool = False  # the delimiter does not count after a comma
+    is_list: bool = (
+        False  # the delimiter does not count after a comma, or in the ` : ` of nginx's upstream groups
+    )
 
     @property
     def anchored(self) -> tuple[bytes, int]:
@@ -162,6 +164,7 @@ class Scanner:
             is_delimiter &= ~self._has_text(offsets + len(delimiter), step.not_followed_by)
         if step.is_list:
             is_delimiter &= self._data.take(offsets - 1, mode="clip") != ord(",")
+            is_delimiter &= ~(self._has_text(offsets, b" : ") | self._has_text(offsets - 2, b" : "))
         return is_delimiter
 
     def _offsets_of(self, byte: int) -> Ints:

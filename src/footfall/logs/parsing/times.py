@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import Ints, Mask, mask, matches, raw, replace_where
+from footfall.columns import Ints, Mask, any_has, join, mask, matches, raw, replace_where
 from footfall.errors import FootfallError
 from footfall.logs.parsing.expressions import evaluate
 from footfall.terminal import printable
@@ -33,7 +33,14 @@ _DATES = (
     *("%d/%b/%Y:", "%d/%b/%Y ", "%d-%b-%Y ", "%d %b %Y ", "%a, %d %b %Y ", "%b %d, %Y ", "%b %d %Y "),
     *("%d %B %Y ", "%B %d, %Y ", "%d.%m.%Y ", "%Y/%m/%d ", "%Y-%m-%d "),
 )
-_OFFSET = r"^(?P<local>.*:\d\d(?:[.,]\d+)?(?: [AP]M)?) ?(?:Z|UTC|GMT|(?:UTC|GMT)?(?P<hours>[+-]\d\d):?(?P<minutes>\d\d)?)(?: [A-Z]+)?$"  # noqa: E501
+_OFFSET = r"(?:Z|UTC|GMT|(?:UTC|GMT)?(?P<hours>[+-]\d\d):?(?P<minutes>\d\d)?)(?: [A-Z]+)?"
+_ENDS_IN_OFFSET = rf"^(?P<local>.*:\d\d(?:[.,]\d+)?(?: [AP]M)?) ?{_OFFSET}(?P<name>)(?P<rest>)$"
+# The codes of C's strftime that DuckDB's strptime lacks, in the C locale.
+_SHORTHANDS = {
+    "%F": "%Y-%m-%d", "%D": "%m/%d/%y", "%x": "%m/%d/%y", "%c": "%a %b %d %H:%M:%S %Y",
+    "%T": "%H:%M:%S", "%X": "%H:%M:%S", "%R": "%H:%M", "%r": "%I:%M:%S %p",
+    "%e": "%d", "%h": "%b", "%k": "%H", "%l": "%I", "%P": "%p", "%t": "\t",
+}  # fmt: skip
 _NUMERIC_DATE = r"^(?P<first>\d\d?)(?P<mark>[/-])(?P<second>\d\d?)[/-](?P<year>\d{4}|\d\d) "
 
 
@@ -48,6 +55,9 @@ class Times:
 
 def read_times(texts: pa.Array, pattern: str | None, zone: str) -> Times:
     """Parse times in any known spelling, or else by a strptime pattern. Zoneless ones are in `zone`."""
+    texts = pc.ascii_trim(texts, "[]") if any_has(texts, "[") and "[" not in (pattern or "") else texts
+    if pattern and pattern.startswith("%s"):  # seconds since 1970, and perhaps their fraction
+        texts, pattern = pc.replace_substring_regex(texts, r"\D", "."), None
     micros, offsets = _read_clf(texts)
     if pattern:
         micros[:] = UNREADABLE
@@ -59,6 +69,18 @@ def read_times(texts: pa.Array, pattern: str | None, zone: str) -> Times:
     if len(unread):
         micros[unread], offsets[unread], zoneless[unread] = _read_strptime(texts.take(unread), pattern, zone)
     return Times(np.where((micros >= 0) & (micros < _END_MICROS), micros, UNREADABLE), offsets, zoneless)
+
+
+def spelled_out(pattern: str) -> str:
+    """A strftime pattern with one code for each part of the time."""
+    return re.sub("%[-_0^EO]?(.)", lambda code: _SHORTHANDS.get(f"%{code[1]}", f"%{code[1]}"), pattern)
+
+
+def time_regex(pattern: str) -> str:
+    """A regular expression for the times that a strftime pattern writes. A number may be padded."""
+    shapes = {"%z": r"(?:Z|[+-][\d:]+)", "%Z": r"[\w+-]+", "%%": "%"}
+    parts = re.split("(%.)", spelled_out(pattern))
+    return "".join(shapes.get(part, r" ?\w+") if part[:1] == "%" else re.escape(part) for part in parts)
 
 
 def _read_clf(texts: pa.Array) -> tuple[Ints, Ints]:
@@ -98,7 +120,7 @@ def _read_clf(texts: pa.Array) -> tuple[Ints, Ints]:
 
 def _read_epochs(texts: pa.Array) -> Ints:
     """Parse Unix times in seconds, milliseconds, microseconds or nanoseconds."""
-    numeric = matches(texts, r"^\d{9,19}(\.\d+)?$|^\d\.\d{9,}[eE]\+?\d\d?$")
+    numeric = matches(texts, r"^\d{9,19}(\.\d+)?$|^\d\.\d{9,}[eE]\+?\d\d?$|^\d\.\d+e\+09$")
     values = pc.cast(texts.filter(numeric), pa.float64()).to_numpy()
     scale = _EPOCH_MICROS[np.searchsorted(_EPOCH_LIMITS, values)]
     micros = np.full(len(texts), UNREADABLE)
@@ -108,21 +130,28 @@ def _read_epochs(texts: pa.Array) -> Ints:
 
 def _read_strptime(texts: pa.Array, pattern: str | None, zone: str) -> tuple[Ints, Ints, Mask]:
     """Parse any other spelling with DuckDB's strptime, after taking off the UTC offset."""
+    before, *after = re.split("%z ?%Z|%[zZ]", spelled_out(pattern or ""), maxsplit=1)
+    if after:  # an abbreviation such as CST is of several zones, so it states none
+        stated_zone = f"(?:{_OFFSET}|(?P<name>[A-Za-z]+))"
+        regex = f"^(?P<local>{time_regex(before)}){stated_zone}(?P<rest>{time_regex(*after)})$"
+    else:
+        regex = _ENDS_IN_OFFSET
     zulu = mask(pc.ends_with(texts, "Z"))
     local = replace_where(texts, zulu, lambda marked: pc.utf8_rtrim(marked, "Z"))
     rows = np.flatnonzero(~zulu)
-    found = pc.extract_regex(texts.take(rows), _OFFSET)
+    found = pc.extract_regex(texts.take(rows), regex)
     rows, found = rows[mask(found.is_valid())], found.drop_null()
     stated = np.zeros(len(texts), bool)
     stated[rows] = True
-    local = replace_where(local, stated, lambda _: found.field("local"))
+    local = replace_where(local, stated, lambda _: join(found.field("local"), found.field("rest")))
+    stated[rows] = mask(pc.equal(found.field("name"), ""))
     sign = np.where(mask(pc.starts_with(found.field("hours"), "-")), -1, 1)
     offsets = np.zeros(len(texts), np.int64)
     offsets[rows] = sign * (_unsigned(found.field("hours")) * 60 + _unsigned(found.field("minutes")))
     zoneless = ~(zulu | stated)
 
     if pattern:
-        patterns = [pattern.replace("%z", "").replace("%Z", "").rstrip("Z ")]
+        patterns = ["".join([before, *after]).rstrip("Z ")]
     else:
         patterns = [day + clock for day in (*_numeric_date_patterns(local), *_DATES) for clock in _CLOCKS]
     micros = evaluate(
