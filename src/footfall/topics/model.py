@@ -83,10 +83,8 @@ def find_topics(pages: Sequence[Page], job: Job) -> Topics | None:
 
     labels, names = _by_size(labels), stems.terms.take(kept)
     shown = [replace(pages[row], language=languages[row]) for row in rows.tolist()]
-    group_of, topics = (
-        clusters.group_topics(embedding.points, labels),
-        describe(shown, vectors, names, labels),
-    )
+    topics = describe(shown, vectors, names, labels)
+    group_of = clusters.group_topics(embedding.points, labels)
     groups = describe(shown, vectors, names, group_of[labels])
     every, subtopics, topic_of = np.full(len(pages), NO_TOPIC), list[Description](), list[int]()
     for topic, description in enumerate(topics):
