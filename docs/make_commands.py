@@ -12,6 +12,9 @@ INTRODUCTION = """# Commands and settings
 
 Results go to standard output, and progress and warnings to standard error. The exit status is 0 even if
 nothing is found, 1 for an error, 2 for a wrong command line and 130 when interrupted.
+
+Every command takes `--quiet`. It then prints only the answer that it was asked for, errors, and the warnings
+that the store's last run did not give.
 """
 SETTINGS = """
 ## Settings
@@ -55,7 +58,7 @@ def page():
         for action in command._actions[1:]:
             if action.dest in users:
                 users[action.dest].append(name)
-            else:
+            elif action.dest != "quiet":
                 words = [*action.option_strings, action.metavar or "|".join(action.choices or ())]
                 many = "..." * (action.nargs in ("*", "+"))
                 lines.append(f"| `{cell(' '.join(words))}{many}` | {cell(action.help) % vars(action)} |")

@@ -72,7 +72,8 @@ def mine(
             warnings += [] if sources else effects.idle_without_logs(given_values(options))
             warnings += _update(open_store, sources, job)
             selection = _analyse(open_store, named, scratch is not None, job)
-        result = _result(open_store, warnings, selection, job, scratch)
+            standing = open_store.manifest.note_warnings("mine", warnings)
+        result = _result(open_store, warnings, standing, selection, job, scratch)
         if report is not None:
             job.progress.step("Writing the report")
             write_report(folder, job.settings, selection, result.warnings, Path(report))
@@ -101,7 +102,8 @@ def ingest(
         job = _start(open_store, options, config, progress, workers)
         with keeping_models(open_store, job):
             warnings = effects.idle_in_ingest(given_values(options)) + _update(open_store, sources, job)
-    return _result(open_store, warnings, Selection.of(job.settings, open_store.manifest), job)
+        standing = open_store.manifest.note_warnings("ingest", warnings)
+    return _result(open_store, warnings, standing, Selection.of(job.settings, open_store.manifest), job)
 
 
 def forget(
@@ -195,7 +197,12 @@ def _analyse(store: Store, named: Collection[str], is_temporary: bool, job: Job)
 
 
 def _result(
-    store: Store, warnings: list[str], selection: Selection, job: Job, scratch: object = None
+    store: Store,
+    warnings: list[str],
+    standing: set[str],
+    selection: Selection,
+    job: Job,
+    scratch: object = None,
 ) -> Result:
     manifest = replace(store.manifest, rules=selection.rules or store.manifest.rules)
     result = Result(store.folder, warnings + manifest.warnings(), job.settings, selection, scratch)
@@ -203,5 +210,5 @@ def _result(
         hint = " Not every log records hosts." if selection.sites else ""
         result.warnings.append(f"No request is within --since, --until and --host.{hint}")
     for warning in result.warnings:
-        job.progress.warn(warning)
+        (job.progress.remind if warning in standing else job.progress.warn)(warning)
     return result

@@ -6,7 +6,7 @@ from footfall.errors import FootfallWarning
 
 
 class Progress:
-    """Shows no progress and raises Python warnings. The command line overrides all three methods."""
+    """Shows no progress and raises Python warnings. The command line overrides all its methods."""
 
     def step(self, name: str) -> None:
         """Announce that a step starts."""
@@ -17,3 +17,7 @@ class Progress:
     def warn(self, message: str) -> None:
         """Warn of something that affects the results."""
         warnings.warn(message, FootfallWarning, stacklevel=4)
+
+    def remind(self, message: str) -> None:
+        """Warn of something that the store's last run warned of too."""
+        self.warn(message)

@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from helpers import line, visit_lines
+from helpers import address, line, visit_lines
 
 import footfall
 from footfall.settings import Settings
+from footfall.store.manifest import Manifest
 
 
 def test_the_demo_finds_its_planted_profiles(run):
@@ -184,3 +185,31 @@ def test_a_mining_option_has_no_effect_in_ingest(ingest):
     assert ingest([line()], profiles=3).warnings == [
         "--profiles has no effect in ingest, which only builds sessions."
     ]
+
+
+def test_a_quiet_run_prints_only_the_warnings_that_are_new(run, write):
+    def night(command, number, *options):
+        log = write(line(f"/{n}", 86400 * number + n, address(n + 1), agent="-") for n in range(9))
+        status, said, warned = run(command, log, "--store", "store", *options)
+        assert (status, bool(said)) == (0, "--quiet" not in options)
+        return warned
+
+    assert "no user agents" in night("mine", 0, "--quiet")
+    assert night("mine", 1, "--quiet") == night("ingest", 2, "--quiet") == ""
+    assert night("mine", 3, "--quiet", "--topics", "3") == "Warning: --topics has no effect without --site.\n"
+    assert night("mine", 4, "--quiet", "--topics", "3") == ""
+    assert "no user agents" in night("mine", 5)
+    for command in (
+        ["export", "out.csv"],
+        ["recommend", "--export", "out"],
+        ["forget", "--client", address(1)],
+    ):
+        assert run(*command, "--store", "store", "--quiet") == (0, "", "")
+    assert run("sql", "select 1 as n", "--store", "store", "--quiet", "--format", "csv") == (0, "n\n1\n", "")
+
+
+def test_a_warning_whose_figures_change_is_not_new():
+    manifest = Manifest(format_version=2)
+    for warning, is_new in [("12% are hidden.", True), ("9% are hidden.", False), ("9% are lost.", True)]:
+        manifest.sessions.warnings = [warning]
+        assert manifest.note_warnings("mine", []) == (set() if is_new else {warning})

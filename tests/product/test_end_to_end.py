@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from helpers import FIREFOX, column, paths, rows
+from helpers import FIREFOX, column, line, paths, rows
 
 import footfall
 
@@ -60,6 +60,20 @@ def test_the_counts_match_what_a_browser_and_a_crawler_did(nginx, browser, demo_
     assert sorted(paths(result)) == sorted(done)
     assert rows(result, "select robot, views from sessions where robot is not null") == [("Googlebot", 5)]
     assert "/gone.html" in Path("footfall-report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_temporary_store(name, write, tmp_path):
+    script = f"""
+import os, signal, sys
+from footfall.cli import console, program
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+console.Console.reach = lambda *_: os.kill(os.getpid(), signal.{name})
+sys.exit(program())"""
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-c", script, "mine", write(line())]
+    assert subprocess.run(command, env=os.environ | {"TMPDIR": str(scratch)}).returncode == 130
+    assert not list(scratch.iterdir())
 
 
 @pytest.mark.parametrize("step", ["Reading logs", "Finding profiles", "Writing the report"])

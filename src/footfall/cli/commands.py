@@ -24,48 +24,48 @@ _GROUPS = {
 _LOGS = "a file, folder or pattern, or - for standard input"
 
 
-def _call(function: str, **options: Any) -> Any:
+def _call(function: str, console: Console, **options: Any) -> Any:
     """Call one of the package's public functions, with its progress on standard error."""
-    with Console() as console:
+    with console:
         return getattr(footfall, function)(progress=console, **options)
 
 
-def _mine(**options: Any) -> None:
-    print(_call("mine", **options))
+def _mine(console: Console, **options: Any) -> None:
+    console.say(_call("mine", console, **options))
 
 
-def _ingest(**options: Any) -> None:
-    print(_call("ingest", **options))
+def _ingest(console: Console, **options: Any) -> None:
+    console.say(_call("ingest", console, **options))
 
 
-def _demo(folder: str, sessions: int, serve: int | None, **options: Any) -> None:
+def _demo(console: Console, folder: str, sessions: int, serve: int | None, **options: Any) -> None:
     from footfall.demo.run import demo_app, run_demo
 
-    with Console() as console:
+    with console:
         summary = run_demo(Path(folder), sessions, console, **options)
-    print(f"{summary}\nTo see it in a browser, add --serve." if serve is None else summary, flush=True)
+    console.say(f"{summary}\nTo see it in a browser, add --serve." if serve is None else summary)
     if serve is not None:
         from footfall.serve.server import run
 
         def announce(address: str) -> None:
-            print(f"Open {address}/ in a browser. Ctrl-C stops the server.", flush=True)
+            console.say(f"Open {address}/ in a browser. Ctrl-C stops the server.")
 
         run(demo_app(Path(folder)), "127.0.0.1", serve, announce)
 
 
-def _sql(**options: Any) -> None:
+def _sql(_: Console, **options: Any) -> None:
     from footfall.cli.output import print_query
 
     print_query(**options)
 
 
-def _export(**options: Any) -> None:
-    files = _call("export", **options)
-    print(f"Wrote {files[0]}." if len(files) == 1 else f"Wrote {len(files)} tables to {files[0].parent}.")
+def _export(console: Console, **options: Any) -> None:
+    first, *more = _call("export", console, **options)
+    console.say(f"Wrote {1 + len(more)} tables to {first.parent}." if more else f"Wrote {first}.")
 
 
-def _forget(**options: Any) -> None:
-    print(f"Forgot {_call('forget', **options):,} lines.")
+def _forget(console: Console, **options: Any) -> None:
+    console.say(f"Forgot {_call('forget', console, **options):,} lines.")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -80,6 +80,7 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, run: Callable[..., None], text: str) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=text, description=f"{text.capitalize()}.", allow_abbrev=False)
         added.set_defaults(run=run)
+        added.add_argument("--quiet", action="store_true", help="print only answers, errors and new warnings")
         return added
 
     demo = command("demo", _demo, "write a sample site and its logs, and mine them")
@@ -134,7 +135,7 @@ def parser() -> argparse.ArgumentParser:
         help="only this one; may be repeated (default: all, or events for a file of one table)",
     )
     export.add_argument(
-        "--addresses", action="store_true", help="keep visitors' addresses and secret query values"
+        "--addresses", action="store_true", help="mask nothing: keep visitors' addresses and secrets"
     )
     export.add_argument("--overwrite", action="store_true", help="replace files that exist")
     _add_setting(export.add_argument, "memory_limit")

@@ -1,4 +1,4 @@
-"""Progress and warnings on standard error."""
+"""Progress and warnings on standard error, and the account of a run on standard output."""
 
 import sys
 import time
@@ -11,15 +11,19 @@ _QUIET_SECONDS = 3.0  # between lines, so that a short run prints none
 
 
 class Console(Progress):
-    """Shows progress as a bar on a terminal, and elsewhere, as in a cron job's mail, as occasional lines."""
+    """Shows progress as a bar on a terminal, and elsewhere, as in a cron job's mail, as occasional lines.
 
-    def __init__(self) -> None:
+    If it is quiet, it shows only the warnings that are new.
+    """
+
+    def __init__(self, is_quiet: bool = False) -> None:
+        self._is_quiet = is_quiet
         self._bar: Any = None
         self._name = ""
         self._quiet_until = time.monotonic() + _QUIET_SECONDS
 
     def __enter__(self) -> Self:
-        if sys.stderr.isatty():
+        if sys.stderr.isatty() and not self._is_quiet:
             from rich import console, progress
 
             self._bar = progress.Progress(
@@ -54,7 +58,16 @@ class Console(Progress):
     def warn(self, message: str) -> None:
         print("Warning:", printable(message), file=sys.stderr)
 
+    def remind(self, message: str) -> None:
+        if not self._is_quiet:
+            self.warn(message)
+
+    def say(self, account: object) -> None:
+        """Print what a command did, as against the answer that it was asked for."""
+        if not self._is_quiet:
+            print(account, flush=True)
+
     def _note(self, text: str) -> None:
-        if time.monotonic() >= self._quiet_until:
+        if not self._is_quiet and time.monotonic() >= self._quiet_until:
             print(text, file=sys.stderr)
             self._quiet_until = time.monotonic() + _QUIET_SECONDS

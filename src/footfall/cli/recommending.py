@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from footfall.cli.console import Console
 from footfall.errors import FootfallError
 from footfall.terminal import counted, printable
 
@@ -18,7 +19,13 @@ _READ_BYTES = 1 << 16  # a pipe's usual capacity
 
 
 def _recommend(
-    pages: list[str], store: str, top: int | None, host: str | None, format: str, export: str | None
+    console: Console,
+    pages: list[str],
+    store: str,
+    top: int | None,
+    host: str | None,
+    format: str,
+    export: str | None,
 ) -> None:
     from footfall.recommend.recommender import Recommender, check_top
     from footfall.serve.static import export_related
@@ -29,7 +36,7 @@ def _recommend(
     host = host and host.lower()
     if export:
         count = export_related(Recommender(store), export, top, host)
-        print(f"Wrote the script and what is related to {counted(count, 'page')} into {export}.")
+        console.say(f"Wrote the script and what is related to {counted(count, 'page')} into {export}.")
     elif pages == ["-"]:
         _recommend_for_each_line(store, top, host)
     else:
@@ -93,12 +100,12 @@ def _parse_visit(line: bytes) -> list[str] | None:
     return pages if isinstance(pages, list) and all(isinstance(page, str) for page in pages) else None
 
 
-def _serve(store: str, host: str, port: int, allow_origin: list[str]) -> None:
+def _serve(console: Console, store: str, host: str, port: int, allow_origin: list[str]) -> None:
     from footfall.serve.app import recommender_app
     from footfall.serve.server import run
 
     def announce(address: str) -> None:
-        print(f"Listening on {address}. Try {address}/recommendations.json?page=/", flush=True)
+        console.say(f"Listening on {address}. Try {address}/recommendations.json?page=/")
 
     run(recommender_app(store, allow_origin), host, port, announce)
 

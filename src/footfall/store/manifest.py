@@ -5,6 +5,7 @@ Times are microseconds since 1970, in UTC. Files are named as they are in the st
 """
 
 import hashlib
+import re
 from typing import Any, ClassVar
 
 import msgspec
@@ -248,6 +249,7 @@ class Manifest(Record):
     profiles: Profiles | None = None
     rules: Rules | None = None
     recommender: Recommender | None = None
+    warned: dict[str, list[str]] = {}  # of what each command last warned
     file_sizes: dict[str, int] = {}  # in bytes, so that a cut file is noticed
 
     @classmethod
@@ -318,6 +320,19 @@ class Manifest(Record):
     def warnings(self) -> list[str]:
         sources: list[Layer] = [self.sessions, *self.models]
         return list(dict.fromkeys(warning for source in sources for warning in source.warnings))
+
+    def note_warnings(self, command: str, others: list[str]) -> set[str]:
+        """Record a run's warnings, which are the layers' and `others`. Returns those that are not new.
+
+        A layer's warning stays the same when only its figures change.
+        """
+        gists = {warning: re.sub(r"\d[\d,.]*", "0", warning) for warning in self.warnings()}
+        gists = {warning: digest_of(gists.get(warning, warning)) for warning in [*others, *gists]}
+        known = {gist for earlier in self.warned.values() for gist in earlier}
+        self.warned = {
+            name: kept for name, kept in (self.warned | {command: [*gists.values()]}).items() if kept
+        }
+        return {warning for warning, gist in gists.items() if gist in known}
 
 
 def digest_of(*inputs: Any) -> str:
