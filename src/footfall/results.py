@@ -43,8 +43,18 @@ class Result:
         return ask(self.store, question, self._settings, self._selection)
 
     def sql(self, query: str, values: Sequence[Any] | Mapping[str, Any] | None = None) -> pa.Table:
-        """Run a query on the store's tables, with values for its `?` or `$name` marks."""
+        """Run a query on the store's own, unmasked tables, with values for its `?` or `$name` marks."""
         return self._ask(lambda database, _: database.sql(query, params=values).to_arrow_table())
+
+    def _exported(self, table: str, around: str = "{}") -> pa.Table:
+        """A table as an export has it, masked, within a query that has `{}` in its place."""
+        from footfall.exports.tables import export_query, prepare
+
+        def read(database: "Database", manifest: Manifest) -> pa.Table:
+            prepare(database, manifest, [table])
+            return database.sql(around.format(export_query(table))).to_arrow_table()
+
+        return self._ask(read)
 
     @property
     def accounting(self) -> dict[str, int]:
@@ -59,11 +69,14 @@ class Result:
     @property
     def profile_urls(self) -> pa.Table:
         """The profile vectors: for each profile, the share of its sessions that saw each page."""
-        return self.sql("select profile_id, url, degree from profile_urls order by 1, 3 desc, 2")
+        return self._exported(
+            "profile_urls", "select profile_id, url, degree from ({}) order by 1, 3 desc, 2"
+        )
 
     @property
     def sessions(self) -> pa.Table:
-        return self.sql("from sessions order by session_id")
+        """One row for each session, with a visitor's number in place of the address."""
+        return self._exported("sessions", "from ({}) order by session_id")
 
     @property
     def memberships(self) -> pa.Table:
@@ -82,9 +95,7 @@ class Result:
     @property
     def events(self) -> pa.Table:
         """People's page views as user_id, event and timestamp, for tools that analyse paths."""
-        from footfall.exports.tables import EVENTS, UNNAMED_URLS, VISITORS
-
-        return self.sql(f"{UNNAMED_URLS}; with visitors as ({VISITORS}) {EVENTS}")
+        return self._exported("events")
 
     def assign(self, sessions: Iterable[Iterable[str]]) -> "Assignment":
         """Place new sessions, each a collection of URLs, among the fitted profiles."""

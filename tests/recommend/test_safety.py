@@ -156,3 +156,25 @@ def test_the_recommender_outlives_an_ingest_but_not_a_forget(write):
         Recommender("store")
     assert not list(Path("store").rglob("recommender*"))
     assert offered(footfall.mine(store="store", report=None)) == set()
+
+
+def test_a_file_that_looks_exposed_by_mistake(mine):
+    exposed = [
+        "/apache-log/access.log",
+        "/apache-log",
+        "/error_log",
+        "/logs/access.log.2.gz",
+        "/db.sql.gz",
+        "/index.php.bak",
+    ]
+    exposed += [
+        "/backup-2026-03.zip",
+        "/files/backups/a.tar.gz",
+        "/www.zip",
+        "/id_rsa",
+        "/server.key",
+        "/a.html~",
+    ]
+    usual = ["/", "/changelog", "/blog/backup", "/docs/log.html", "/files/tool-1.0.tar.gz", "/catalog.zip"]
+    result = mine(visit_lines([["/", page] for page in exposed + usual for _ in range(5)]), page="/*")
+    assert offered(result) == set(usual)

@@ -15,6 +15,7 @@ SITE = "https://example.org"
 IPHONE = (
     "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 Version/18.5 Safari/604.1"
 )
+ANDROID = "Mozilla/5.0 (Android 15; Mobile; rv:140.0) Gecko/140.0 Firefox/140.0"
 DAY = 86400
 
 
@@ -78,7 +79,7 @@ def test_a_broken_link_comes_with_the_page_that_has_it(context_of):
 def test_a_broken_link_elsewhere_counts_though_no_visit_follows(context_of):
     lost = [
         line("/moved", it, address(it + 1), 404, agent, "https://blog.example.net/post")
-        for it, agent in enumerate([FIREFOX, IPHONE, IPHONE])
+        for it, agent in enumerate([FIREFOX, IPHONE, ANDROID])
     ]
     [link] = context_of(wandering() + lost)["fixes"]["broken"]
     assert link["sources"][0]["source"] == "blog.example.net/post"
@@ -98,7 +99,7 @@ def test_probes_robots_and_mended_links_are_no_faults(context_of):
 
 
 def test_a_redirect_mends_a_link_only_if_it_is_new(context_of):
-    lines = wandering() + crowd(4, ["/w/1", ("/a", 301), ("/a", 404), ("/b", 404)])
+    lines = wandering() + crowd(4, ["/w/1", ("/a", 301), ("/a", 404), ("/b", 404), "/w/2"])
     lines += [line(it, DAY, status=301) for it in ("/a", "/b")]
     assert [it["name"] for it in context_of(lines)["fixes"]["broken"]] == ["/a"]
 
@@ -109,9 +110,9 @@ def test_one_click_in_a_short_log_shows_a_broken_link(context_of):
 
 
 def test_broken_links_show_behind_a_proxy(context_of):
-    lines = (
-        wandering() + crowd(2, ["/w/1", ("/gone", 404)]) + crowd(2, ["/w/1", ("/gone", 404)], 5, agent=IPHONE)
-    )
+    lines = wandering()
+    for number, agent in enumerate([FIREFOX, IPHONE, ANDROID]):
+        lines += crowd(2, ["/w/1", ("/gone", 404)], 5 * number, agent=agent)
     report = context_of(
         [f"172.70.0.{place % 9 + 1} {it.partition(' ')[2]}" for place, it in enumerate(lines)]
     )
@@ -218,27 +219,26 @@ def test_one_line_from_a_wrong_clock_leaves_the_chart_alone(context_of):
 def test_sources_devices_and_campaigns(context_of):
     lines = crowd(
         4,
-        ["/a?utm_source=news+letter&utm_campaign=open%20day", "/b", "/c"],
+        ["/a?mtm_source=news+letter&MTM_campaign=open%20day", "/b", "/c"],
         came_from="https://mail.google.com/",
         agent=IPHONE,
     )
     lines += crowd(3, ["/a", "/b", "/c"], 10, came_from="https://www.google.co.uk/") + crowd(
         2, ["/a"], 20, came_from="https://chatgpt.com/"
     )
-    lines += crowd(1, ["/a?utm_source=jdoe"], 30, came_from="http://192.0.2.7:8080/x")
+    lines += crowd(1, ["/a?utm_campaign=jdoe"], 30, came_from="http://192.0.2.7:8080/x")
     report = context_of(lines)
     assert counts(report["facets"]["channel"]) == {"mail": 4, "search": 3, "assistant": 2, "link": 1}
     assert counts(report["facets"]["site"]) == {
         "mail.google.com": 4,
         "google.co.uk": 3,
-        "chatgpt.com": 2,
-        "(a numeric address)": 1,
+        "(sites that sent fewer than 3 people)": 3,
     }
     assert counts(report["facets"]["device"]) == {"desktop": 6, "mobile": 4}
     assert counts(report["facets"]["browser"]) == {"Firefox": 6, "Safari": 4}
     assert counts(report["traffic"]["campaigns"]) == {
         "open day · news letter": 4,
-        "(tags of fewer than 3 visitors)": 1,
+        "(tags of fewer than 3 people)": 1,
     }
 
 

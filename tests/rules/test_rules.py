@@ -100,7 +100,7 @@ def test_one_busy_visitor_makes_no_rule(mine):
         for step in range(4)
     ]
     assert column(mine(others + busy), RULES) == []
-    assert "network=81.2 > path=/z" in rules(mine(others + busy, rules="plain"), "attribute")
+    assert "network=81.2 > path=/…" in rules(mine(others + busy, rules="plain"), "attribute")
 
 
 def test_order_is_a_rule_only_where_it_matters(mine):

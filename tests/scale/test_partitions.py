@@ -5,7 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 import pytest
-from helpers import PEOPLE, address, column, line, paths, rows, visit_lines
+from helpers import FIREFOX, PEOPLE, address, column, line, paths, rows, visit_lines
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -168,11 +168,11 @@ def test_a_second_site_on_a_later_day_changes_only_the_labels(write, shrink):
     assert paths(result)[::90] == ["example.com/0", "shop.example.com/0"]
 
 
-@pytest.mark.parametrize(("people", "shown"), [([1, 2, 3], "/d/0123456789abcdef"), ([1, 2, 1], "/d/…")])
+@pytest.mark.parametrize(("people", "shown"), [([1, 2, 3], "/d/0123456789abcdef"), ([1, 2, 1], "/…")])
 def test_a_private_link_is_public_after_three_people_on_any_days(people, shown, write, shrink):
     shrink(30)
     for day, who in enumerate(people):
-        lines = [line("/d/0123456789abcdef", DAY * day, address(who)), *filler(day)]
+        lines = [line("/d/0123456789abcdef", DAY * day, address(who), agent=f"{FIREFOX} {day}"), *filler(day)]
         result = footfall.ingest(write(lines), store="store")
     assert column(result, "select safe_url from urls where url like '/d/%'") == [shown]
     assert shown in urls_of(Store(result.store, Manifest.read(result.store)))["safe_url"].to_pylist()

@@ -164,7 +164,8 @@ def test_the_next_page_that_only_firefox_fetches_at_once(others_are_quick, prefe
     assert ingest(lines).accounting.get("prefetch", 0) == prefetches
 
 
-def test_a_users_name_is_masked_unless_three_people_opened_the_page(ingest):
-    result = ingest(visit_lines([["/users/ada/loans", "/~bo", "/user-guide/a"], *[["/~cy/notes"]] * 3]))
-    safe = ["/user-guide/a", "/users/…/loans", "/~…", "/~cy/notes"]
+def test_a_page_that_few_people_saw_is_named_by_a_folder_that_enough_did(ingest):
+    rare = [["/users/ada/loans", "/~bo"], ["/users/di"], ["/users/eve", "/guide/a"]]
+    result = ingest(visit_lines([*rare, *[["/~cy/notes"]] * 3]))
+    safe = ["/…", *["/users/…"] * 3, "/…", "/~cy/notes"]
     assert column(result, "select safe_url from urls order by url") == safe

@@ -13,7 +13,7 @@ import duckdb
 from footfall.errors import FootfallError
 from footfall.exports import FORMATS
 from footfall.exports.spreadsheet import write_csv
-from footfall.exports.tables import OTHER_VISITORS, TABLES, UNNAMED_URLS, VISITORS, export_query
+from footfall.exports.tables import TABLES, export_query, prepare
 from footfall.progress import Progress
 from footfall.settings import Settings
 from footfall.store.location import locate
@@ -47,7 +47,7 @@ def export(
     """Write a store's tables to a folder, a database file or, for one table, a file. Returns the files.
 
     The format follows from the name, and is CSV for a folder. Visitors are numbered, and their addresses
-    and secret query values left out, unless `addresses` is set.
+    and all that looks secret left out, unless `addresses` is set.
     """
     out, folder, progress = Path(out).expanduser(), locate(store), progress or Progress()
     settings = Settings.read({"memory_limit": memory_limit, "threads": threads})
@@ -59,13 +59,8 @@ def export(
             f"{taken} exists. Name another place{'' if taken.is_dir() else ', or add --overwrite'}."
         )
 
-    def write(database: Database, _: Manifest) -> None:
-        if not addresses:
-            database.execute(UNNAMED_URLS)
-        if plan.keys() & {"events", "sessions", "requests"}:
-            database.execute(f"create table visitors as {VISITORS}")
-        if "requests" in plan:
-            database.execute(OTHER_VISITORS)
+    def write(database: Database, manifest: Manifest) -> None:
+        prepare(database, manifest, plan, addresses)
         for file in files:  # left by a try on a store that has since changed
             (staging / file.name).unlink(missing_ok=True)
         for table, file in plan.items():

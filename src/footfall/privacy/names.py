@@ -5,31 +5,37 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from footfall.columns import NULL_TEXT, Floats, matches, replace_where
-from footfall.privacy import ADDRESS, LEAST_VISITORS, MAIL, WORD
-
-_TOKEN_SHAPES = (
-    r"[\da-fA-F]{8}(-[\da-fA-F]{4}){3}-[\da-fA-F]{12}",
-    r"[\da-fA-F]{12,}",
-    r"[a-zA-Z\d]*(\d[a-zA-Z]+){2}[a-zA-Z\d]{4,}|[a-zA-Z\d]{4,}(\d[a-zA-Z]+){2}",  # letters and digits, mixed
-    r"([a-z]+[A-Z]{2,}){2}|[a-zA-Z\d]{28,}",
-    ADDRESS,
+from footfall.columns import NULL_TEXT, Ints, join, mask, matches, replace_where
+from footfall.privacy import (
+    ALWAYS,
+    INTERNAL,
+    INTERNAL_HOST,
+    INTERNAL_ORIGIN,
+    LEAST_VISITORS,
+    LONGEST,
+    WHEN_RARE,
 )
-_TOKEN = f"{WORD}*({'|'.join(_TOKEN_SHAPES)}){WORD}*"
-_AFTER_A_HINT = (
-    r"(?i)(/(?:[\w-]*(?:reset|token|invit|confirm|verif|activat|unsubscribe|magic|secret)[\w-]*|share|s)/).+"
-)
-_USER = r"(?i)(/(?:users?|u|profiles?|accounts?|members?)/|/~)[^/?]+"
 
 
-def masked_names(names: pa.Array, visitors: Floats | int = 0) -> pa.Array:
-    """A name fit for a report, or NULL where the name itself is.
+def masked_names(names: pa.Array, people: Ints | int = 0) -> pa.Array:
+    """Each name with what looks private masked, given how many people had it. NULL if nothing does."""
 
-    Mail addresses always go. A likely token or user name goes unless several `visitors` opened the page.
-    """
-    masked = names
-    for pattern, mask in ((MAIL, "…"), (_AFTER_A_HINT, r"\1…"), (_USER, r"\1…"), (_TOKEN, "…")):
-        rows = ((pattern == MAIL) | (visitors < LEAST_VISITORS)) & matches(masked, pattern)
-        hide = partial(pc.replace_substring_regex, pattern=pattern, replacement=mask)
-        masked = replace_where(masked, rows, hide)
+    def cut(long: pa.Array) -> pa.Array:
+        return join(pc.utf8_slice_codeunits(long, 0, LONGEST), "…")
+
+    masked = replace_where(names, mask(pc.greater(pc.utf8_length(names), LONGEST)), cut)
+    # One search for all the patterns passes over most names.
+    is_suspect = matches(masked, "|".join(f"(?:{pattern})" for pattern, _ in ALWAYS + WHEN_RARE))
+    for masks, applies in ((ALWAYS, is_suspect), (WHEN_RARE, is_suspect & (people < LEAST_VISITORS))):
+        for pattern, replacement in masks:
+            hide = partial(pc.replace_substring_regex, pattern=pattern, replacement=replacement)
+            masked = replace_where(masked, applies, hide)
     return pc.if_else(pc.equal(masked, names), NULL_TEXT, masked)
+
+
+def without_internal(hosts: pa.Array, referrers: pa.Array | None = None) -> pa.Array:
+    """The hosts, with INTERNAL for each that is not on the public web, by its name or by its referrer."""
+    is_internal = matches(hosts, INTERNAL_HOST)
+    if referrers is not None:
+        is_internal = is_internal | matches(referrers, INTERNAL_ORIGIN)
+    return pc.if_else(is_internal, INTERNAL, hosts)

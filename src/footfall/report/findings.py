@@ -31,7 +31,7 @@ def _short(text: str) -> str:
 
 
 def _faults(fixes: Mapping[str, Any]) -> Iterator[Finding]:
-    for link in [link for link in fixes["broken"] if link["visitors"] >= LEAST_VISITORS][:1]:
+    for link in [link for link in fixes["broken"] if link["people"] >= LEAST_VISITORS][:1]:
         name, source = _short(link["name"]), _short(link["sources"][0]["source"])
         claim = f"Links to {name} are broken." if link["is_page"] else f"Pages need {name}, which is missing."
         evidence = f"{link['visitors']:,} visitors got “not found” for it, most often from {source}."

@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from footfall.privacy import LEAST_VISITORS, is_trial
 from footfall.privacy.names import masked_names
+from footfall.privacy.sql import KEYS, PEOPLES_KEYS
 from footfall.report.calendar import Calendar, read_calendar
 from footfall.settings import Settings
 from footfall.store.manifest import Manifest
@@ -27,11 +29,11 @@ FOLLOWED = 30_000  # the latest visits, whose paths are followed step by step
 _MOST_PAGES = 200_000
 _CRITICAL_Z = 3.5  # standard errors, which chance exceeds once in 2,000 comparisons
 
-_VISITS = """
+_VISITS = f"""
     create table visit as
     select session_id, coalesce(profile_id, 0) as profile_id, hash(client, agent) as visitor, started, views,
-        duration, period(started) as period
-    from sessions where robot is null;
+        duration, period(started) as period, {KEYS}
+    from sessions join {PEOPLES_KEYS} using (session_id);
 
     create table page_count as
     select profile_id, period, url_id, count(*) as views, count(distinct session_id) as visits,
@@ -45,10 +47,20 @@ _VISITS = """
     from visit group by rollup (profile_id)"""
 _PAGES = rf"""
     create macro letters(words) as regexp_replace(lower(words), '[^\pL\pN]', '', 'g');
+    -- The title of a private page could give it away.
+    create or replace view pages as
+    select pages.* replace (if(safe_url = url, title, null) as title)
+    from stored.pages join urls using (url_id);
+    create or replace view topics as
+    select topics.* replace (
+        list_filter(typical_url_ids, lambda id: list_contains(ids, id)) as typical_url_ids)
+    from stored.topics, (
+        select list(url_id) as ids from urls
+        where safe_url = url and url_id in (select unnest(typical_url_ids) from stored.topics));
     create table page as
-    select url_id, safe_url as url, url as true_url, counts.* exclude (url_id),
-        -- A title that repeats the address adds nothing, and that of a private page could give it away.
-        case when safe_url = url and not contains(letters(url), letters(title)) then title end as title
+    select url_id, safe_url as url, url as true_url, safe_url = url as is_public, counts.* exclude (url_id),
+        -- A title that repeats the address adds nothing.
+        case when not contains(letters(url), letters(title)) then title end as title
     from (
         select url_id, sum(columns('views|visits|entries|exits|bounces'))::bigint from page_count
         group by url_id order by visits desc, url_id limit {_MOST_PAGES}
@@ -85,11 +97,14 @@ class Workspace:
     - `page_count`: views by profile, period and page, and `page`: the most visited pages' totals and names
     - `page_topic`: the pages' topics
     - `step`: the latest visits, page by page
+
+    Text from the log is shown only if `least_people` had it, as `footfall.privacy.sql.PEOPLE` counts them.
     """
 
     def __init__(self, database: Database, manifest: Manifest) -> None:
         self.database, self.manifest = database, manifest
         self.settings = Settings.read({}, None, manifest.settings)
+        self.least_people = 0 if is_trial(manifest) else LEAST_VISITORS
         self.own_hosts = manifest.sessions.own_hosts
         self.calendar: Calendar = read_calendar(database, self.settings.timezone)
         database.execute(";".join([_VISITS, _PAGES, _STEPS]))
@@ -132,9 +147,9 @@ def grouped(rows: Iterable[Row], key: str = "profile_id") -> defaultdict[Any, Ro
 
 
 def masked(rows: Rows, key: str) -> Rows:
-    """Hide what looks private in text from a log, by each row's `visitors` if those are known."""
-    visitors = np.array([row.get("visitors", 0) for row in rows])
-    names = masked_names(pa.array([row[key] for row in rows], pa.string()), visitors).to_pylist()
+    """Hide what looks private in text from a log, by each row's `people` if those are known."""
+    people = np.array([row.get("people", 0) for row in rows])
+    names = masked_names(pa.array([row[key] for row in rows], pa.string()), people).to_pylist()
     return [row | {key: name or row[key]} for row, name in zip(rows, names, strict=True)]
 
 

@@ -14,16 +14,16 @@ from footfall import columns
 from footfall.columns import Ints, Mask, codes, compact, encode, from_codes, numbers
 from footfall.job import Job
 from footfall.logs.zones import MINUTE, wall_times
-from footfall.privacy import ADDRESS, MAIL
+from footfall.privacy import PERSON_KEYS
 from footfall.privacy.names import masked_names
 from footfall.store.attributes import STORED_ATTRIBUTES, Attribute
 from footfall.store.writer import Store
 from footfall.urls import BUCKET, prefixes, section_depth, sites_of_pages
+from footfall.visits.pages.public import public_values
 from footfall.visits.sample import PART_BYTES, SampledPart, SessionSample
 
 PARTS_OF_DAY = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_NO_VALUE = rf"{MAIL}|\b{ADDRESS}\b|^Other$"  # free text that names a person, or an unknown browser or system
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Dimensions:
         profiles = (
             store.data.read_all(files, ["profile_id", "name"]) if (files := tables.get("profiles")) else None
         )
-        names = pc.if_else(sample.url_ids > 0, sample.safe_urls, columns.NULL_TEXT)
+        names = pc.if_else(sample.is_named, sample.urls, columns.NULL_TEXT)
         return cls(sample.page_of, depth, page_attributes, names, profiles, job.settings.timezone)
 
 
@@ -119,7 +119,7 @@ def integrate(task: Task, is_whole: bool = False) -> IntegratedLog:
     """One part's integrated log, of its sampled sessions unless `is_whole`."""
     dimensions, part = task.dimensions, task.draw.part
     stored = (attribute.name for attribute in STORED_ATTRIBUTES)
-    columns_read = ["session_id", "views", *stored], ["url_id", "time", "utc_offset"]
+    columns_read = ["session_id", "views", *PERSON_KEYS, *stored], ["url_id", "time", "utc_offset"]
     sessions, views = (part if is_whole else task.draw).read(*columns_read)
     errors = part.errors()
     row_of_session = pc.index_in(errors["session_id"], sessions["session_id"])
@@ -137,12 +137,14 @@ def integrate(task: Task, is_whole: bool = False) -> IntegratedLog:
     return IntegratedLog(of_visits, of_requests, session, is_first, hours, lengths, pages)
 
 
-def _as_text(attribute: Attribute, values: pa.ChunkedArray) -> pa.DictionaryArray:
+def _as_text(attribute: Attribute, sessions: pa.Table) -> pa.DictionaryArray:
+    values = sessions[attribute.name]
     column = compact(encode(values if attribute.type == "text" else values.cast(pa.string())))
     if not attribute.is_free_text:
         return column
     texts = column.dictionary
-    return columns.recode(column, pc.if_else(columns.matches(texts, _NO_VALUE), columns.NULL_TEXT, texts))
+    is_named = public_values(column, sessions) & ~columns.matches(texts, "^Other$")  # an unknown browser
+    return columns.recode(column, pc.if_else(is_named, texts, columns.NULL_TEXT))
 
 
 def _ends(names: pa.Array, pages: Ints, firsts: Ints, lengths: Ints) -> dict[str, pa.DictionaryArray]:
@@ -158,7 +160,7 @@ def _ends(names: pa.Array, pages: Ints, firsts: Ints, lengths: Ints) -> dict[str
 
 
 def _session_attributes(task: Task, sessions: pa.Table) -> dict[str, pa.DictionaryArray]:
-    attributes = {own.name: _as_text(own, sessions[own.name]) for own in STORED_ATTRIBUTES}
+    attributes = {own.name: _as_text(own, sessions) for own in STORED_ATTRIBUTES}
     if (profiles := task.dimensions.profiles) and task.assignments:
         assigned = task.draw.part.data.read(task.assignments)
         ids = assigned["profile_id"].take(pc.index_in(sessions["session_id"], assigned["session_id"]))

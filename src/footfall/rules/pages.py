@@ -41,7 +41,7 @@ class PageItems:
 
     @classmethod
     def of(cls, sample: SessionSample, least: float, is_ordered: bool, settings: Settings) -> "PageItems":
-        views = np.where(sample.url_ids > 0, np.bincount(sample.pages, minlength=len(sample.urls)), 0)
+        views = np.where(sample.is_named, np.bincount(sample.pages, minlength=len(sample.urls)), 0)
         item_of, pages = frequent_pages(views, least)
         items = [("page", url) for url in sample.safe_urls.take(pages).to_pylist()]
         keeps_links = (settings.min_support, settings.min_confidence) != (None, None)

@@ -15,10 +15,10 @@ STORED = {
     "rejects": "file text, line bigint, reason text, text text",
     # The session layer.
     "urls": "url_id int, url text, masked_url text",
-    "public_urls": "url_id int",  # enough people saw these to need no mask
+    "safe_urls": "url_id int, safe_url text",  # for pages whose readers call for another mask, or none
     "sessions": """session_id int, client text, agent text, started timestamp, ended timestamp, views int,
         robot text, robot_class text, robot_reason text, person_percent tinyint, person_reason text,
-        visitor_id int, entry_url_id int, exit_url_id int, """
+        visitor_id int, entry_url_id int, exit_url_id int, address_key int, browser_key int, """
     + ", ".join(f"{attribute.name} {attribute.type}" for attribute in STORED_ATTRIBUTES),
     "page_views": """session_id int, position int, time timestamp, url_id int, referrer text,
         utc_offset smallint""",
@@ -96,8 +96,8 @@ VIEWS = {
     "urls": f"""
         select url_id, {_label("url")} as url, {_label("safe_url")} as safe_url
         from (
-            select *, if(url_id in (from stored.public_urls), url, coalesce(masked_url, url)) as safe_url
-            from stored.urls)""",
+            select url_id, url, coalesce(safe_url, masked_url, url) as safe_url
+            from stored.urls left join stored.safe_urls using (url_id))""",
     # The grouping tells DuckDB that each id comes once, so that it skips a join whose columns are not used.
     "sessions": f"""
         with page as not materialized (

@@ -13,6 +13,7 @@ from footfall import columns
 from footfall.columns import NULL_TEXT, Mask, coalesce, codes, from_codes, mask, matches, recode
 from footfall.logs.networks import networks
 from footfall.logs.parsing.escapes import percents
+from footfall.privacy.names import without_internal
 from footfall.urls import SEARCH_ENGINE, referring_sites
 
 # In each table the first pattern that matches wins. Android calls a phone "Mobile", and a tablet nothing.
@@ -94,7 +95,7 @@ def _arrivals(
     query: pa.DictionaryArray, referrer: pa.DictionaryArray, logs_referrer: Mask, own_hosts: Collection[str]
 ) -> dict[str, pa.DictionaryArray]:
     source, campaign = (recode(query, _tags(query.dictionary, name)) for name in ("source", "campaign"))
-    source = recode(source, pc.utf8_lower(source.dictionary))
+    source = recode(source, without_internal(pc.utf8_lower(source.dictionary)))
     # A tag names a site with or without its ending: chatgpt.com, or facebook.
     as_referrer = pc.replace_substring_regex(
         columns.join("https://", source.dictionary), r"^[^.]*$", r"\0.com"
@@ -109,7 +110,8 @@ def _arrivals(
         from_codes(np.select([is_tagged, logs_referrer], [0, 1], -1), ["link", "direct"]),
     ):
         channel = coalesce(channel, fallback)
-    other_site = pc.if_else(by_referrer.is_valid(), referring_sites(referrer.dictionary), NULL_TEXT)
+    sites = without_internal(referring_sites(referrer.dictionary), referrer.dictionary)
+    other_site = pc.if_else(by_referrer.is_valid(), sites, NULL_TEXT)
     return {
         "channel": channel,
         "source": coalesce(source, recode(referrer, other_site)),

@@ -20,6 +20,7 @@ from msgspec.structs import asdict
 from footfall.columns import Ints, numbers
 from footfall.errors import FootfallError
 from footfall.job import RESIDENT_BYTES, Job
+from footfall.privacy import PERSON_KEYS, is_trial
 from footfall.store.attributes import STORED_ATTRIBUTES
 from footfall.store.data import Data
 from footfall.store.manifest import Counts, Partition, Sessions, Sites, digest_of
@@ -44,7 +45,7 @@ def update_sessions(store: Store, job: Job) -> bool:
     """Rebuild what the run's changes touch. Returns whether there were any."""
     settings, manifest, data = job.settings, store.manifest, store.data
     attributes = [attribute.name for attribute in STORED_ATTRIBUTES]
-    inputs = digest_of(__version__, attributes, settings.of("visits"))
+    inputs = digest_of(__version__, attributes, PERSON_KEYS, settings.of("visits"))
     if manifest.sessions.inputs != inputs:
         store.mark_changed(-1)
     if store.changed_from == inf:
@@ -80,9 +81,11 @@ def update_sessions(store: Store, job: Job) -> bool:
         sites=Sites(default=default, unlabelled=default if is_one_site else None),
         warnings=_warnings(counts),
     )
-    if readers := _files(manifest.partitions, "readers"):
-        public_urls = pa.table({"url_id": public.public_ids(job.map(data.read, readers))})
-        manifest.sessions.tables = data.write_all({"public_urls": public_urls})
+    if (urls := _files(manifest.partitions, "urls")) and not is_trial(manifest):
+        readers = job.map(data.read, _files(manifest.partitions, "readers"))
+        manifest.sessions.tables = data.write_all(
+            {"safe_urls": public.safe_names(data.read_all(urls), readers)}
+        )
     return True
 
 

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from footfall import columns
-from footfall.columns import Ints, Mask, codes, mask, matches, numbers
-from footfall.privacy import MAIL
+from footfall.columns import Ints, Mask, codes, mask, numbers
+from footfall.privacy import PERSON_KEYS
 from footfall.privacy.names import masked_names
 from footfall.settings import Settings
 from footfall.store.data import Data
@@ -85,9 +85,7 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
 
     name = numbering.names.of_target[numbers(views["target"])]
     names = data.read(numbering.names.spill)["url"].combine_chunks()
-    urls, is_doubtful = _urls(names, numbering)
     is_elsewhere = ~mask(pc.starts_with(names, "/"))[name] & is_person[session]
-    doubtful = np.flatnonzero(is_doubtful[name] & is_person[session])
     page_views = pa.table(
         {
             "session_id": ids[session],
@@ -101,7 +99,10 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
     # The views of open sessions lie apart, since they are read with the partition in which those end.
     is_carried = np.isin(ids, boundary.open["session_id"])[session]
     inner = sessions.take(np.delete(indices, boundary.edges))
-    closed = pa.concat_tables([inner, boundary.closed]).drop_columns("visitor").combine_chunks()
+    whole = pa.concat_tables([inner, boundary.closed, boundary.open]).drop_columns("visitor").combine_chunks()
+    whole = public.with_person_keys(whole, are_people(whole))
+    closed = whole[: len(whole) - len(boundary.open)]
+    keys = whole.select(PERSON_KEYS).take(pc.index_in(ids, whole["session_id"]))
     tables = {
         "labels": pa.table(
             {
@@ -115,11 +116,9 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
         "carried_views": page_views.filter(is_carried),
         "open_sessions": boundary.open,
         "errors": errors.filter(errors["session_id"].is_valid()),
-        "urls": urls,
+        "urls": _new_urls(names, numbering),
         "visitors": pa.table({"hash": sessions["visitor"].filter(~numbering.is_returning)}),
-        "readers": public.readers(
-            numbering.url_ids[name[doubtful]], columns.encode(sessions["client"]).take(session[doubtful])
-        ),
+        "readers": public.readers(numbering.url_ids[name], keys.take(session)),
     }
     files = {
         name: data.write(name, columns.compacted(table))
@@ -149,11 +148,9 @@ def _session_ids(labels: pa.Table, visitors: pa.ChunkedArray, sessions: pa.Table
     return sessions["session_id"].combine_chunks().take(pa.array(rows, mask=rows < 0))
 
 
-def _urls(names: pa.Array, numbering: Numbering) -> tuple[pa.Table, Mask]:
-    """The pages that are new, and which of the distinct names need a mask unless several people saw them."""
-    masked = masked_names(names)
+def _new_urls(names: pa.Array, numbering: Numbering) -> pa.Table:
+    """The pages that no earlier partition has, each with its name masked as if few people saw it."""
     ids, firsts = np.unique(numbering.url_ids, return_index=True)
-    urls = pa.table({"url_id": ids, "url": names.take(firsts), "masked_url": masked.take(firsts)})
-    is_doubtful = mask(masked.is_valid()).copy()
-    is_doubtful[is_doubtful] = ~matches(names.filter(is_doubtful), MAIL)
-    return urls.filter(ids >= numbering.first_url_id), is_doubtful
+    is_new = ids >= numbering.first_url_id
+    names = names.take(firsts[is_new])
+    return pa.table({"url_id": ids[is_new], "url": names, "masked_url": masked_names(names)})

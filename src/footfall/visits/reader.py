@@ -110,12 +110,13 @@ def parts_of(store: Store, selection: Selection = EVERYTHING) -> list[Part]:
 def urls_of(store: Store) -> pa.Table:
     """The url_id, url and safe_url of every page, in the order of their numbers."""
     tables, sites = store.manifest.tables(), store.manifest.sessions.sites
-    public = [numbers(store.data.read(file)["url_id"]) for file in tables.get("public_urls", ())]
-    found = [pa.schema({"url_id": pa.int32(), "url": pa.string(), "safe_url": pa.string()}).empty_table()]
-    for table in map(store.data.read, tables.get("urls", ())):
-        url, masked = (table[name].cast(pa.string()).combine_chunks() for name in ("url", "masked_url"))
-        safe = pc.if_else(np.isin(table["url_id"], public), url, pc.coalesce(masked, url))
-        found.append(
-            pa.table({"url_id": table["url_id"], "url": labels(url, sites), "safe_url": labels(safe, sites)})
-        )
-    return pa.concat_tables(found).combine_chunks()
+    if not tables.get("urls"):
+        return pa.schema({"url_id": pa.int32(), "url": pa.string(), "safe_url": pa.string()}).empty_table()
+    table = store.data.read_all(tables["urls"])
+    url, masked = (table[name].cast(pa.string()).combine_chunks() for name in ("url", "masked_url"))
+    safe = pc.coalesce(masked, url)
+    for named in map(store.data.read, tables.get("safe_urls", ())):
+        own = named["safe_url"].cast(pa.string()).take(pc.index_in(table["url_id"], named["url_id"]))
+        safe = pc.coalesce(own.combine_chunks(), safe)
+    found = {"url_id": table["url_id"], "url": labels(url, sites), "safe_url": labels(safe, sites)}
+    return pa.table(found).combine_chunks()

@@ -26,6 +26,8 @@ from footfall.columns import (
     totals,
 )
 from footfall.job import Job
+from footfall.privacy import LEAST_VISITORS
+from footfall.privacy.names import masked_names
 from footfall.store.selection import Selection
 from footfall.store.writer import Store
 from footfall.urls import BUCKET, DEEPEST_BUCKET, buckets_of, prefixes
@@ -60,7 +62,7 @@ class SessionSample:
 
     session_ids: Ints
     started: Ints  # microseconds since 1970, UTC
-    clients: Ints  # a code for each session's
+    clients: Ints  # a code for each session's address, which is the same throughout an IPv6 /64
     bounds: Ints  # where each session's views start, and the last one's end
     pages: Ints  # of each view
     url_ids: Ints  # of each page, and 0 for a bucket
@@ -70,6 +72,11 @@ class SessionSample:
     views: Floats  # of each page, in all sessions
     draws: list[SampledPart]
     selection: Selection
+
+    @property
+    def is_named(self) -> Mask:
+        """Which pages may be shown under their own names: they are neither masked nor a bucket."""
+        return (self.url_ids > 0) & mask(pc.equal(self.urls, self.safe_urls))
 
     @property
     def share(self) -> float:
@@ -95,6 +102,12 @@ def sample_sessions(store: Store, job: Job, selection: Selection) -> SessionSamp
         size += kept
     room = sample_room(job)
     named, page_of = _pages(urls_of(store), views, round(room * MOST_PAGES), job)
+    page_views = totals(page_of + 1, views, len(named) + 1)[1:]
+    urls, safe_urls = named["url"].combine_chunks(), named["safe_url"].combine_chunks()
+    if job.settings.site or store.manifest.topics:
+        # Topics read only pages that need no mask, and a page with so few views cannot name a profile.
+        is_plain = (page_views < LEAST_VISITORS) & mask(masked_names(urls).is_null())
+        safe_urls = pc.if_else(is_plain, urls, safe_urls)
     share = room * MOST_VIEWS / max(1, size)
     masks, tables, url_ids = zip(
         *job.distribute(_draw, ((part, share) for part in parts), PART_BYTES), strict=True
@@ -110,14 +123,14 @@ def sample_sessions(store: Store, job: Job, selection: Selection) -> SessionSamp
     return SessionSample(
         session_ids=sessions["session_id"].to_numpy()[order],
         started=numbers(sessions["started"])[order],
-        clients=codes(encode(sessions["client"]))[order],
+        clients=codes(encode(sessions["address_key"]))[order],
         bounds=bounds,
         pages=pages,
         url_ids=named["url_id"].to_numpy(),
-        urls=named["url"].combine_chunks(),
-        safe_urls=named["safe_url"].combine_chunks(),
+        urls=urls,
+        safe_urls=safe_urls,
         page_of=page_of,
-        views=totals(page_of + 1, views, len(named) + 1)[1:],
+        views=page_views,
         draws=[SampledPart(*fields) for fields in zip(parts, masks, places_by_part, strict=True)],
         selection=selection,
     )
@@ -133,7 +146,7 @@ def _count_views(part: Part) -> tuple[Ints, Ints, int]:
 
 def _draw(task: tuple[Part, float]) -> tuple[Mask, pa.Table, Ints]:
     part, share = task
-    sessions, views = part.read(["session_id", "client", "started", "views"], ["url_id"])
+    sessions, views = part.read(["session_id", "client", "address_key", "started", "views"], ["url_id"])
     is_drawn = np.ones(len(sessions), bool)
     if share < 1:
         hashes = hash_rows(encode(sessions["client"]), sessions["started"])
@@ -180,5 +193,6 @@ def _busy_buckets(urls: pa.Array) -> pa.Array:
     for depth in range(DEEPEST_BUCKET + 1):
         folder = prefixes(urls, depth)
         views = totals(codes(folder) + 1)[1:]
-        busy.append(join(folder.dictionary.filter(views >= LEAST_FOLDER * len(urls)), BUCKET))
+        is_busy = (views >= LEAST_FOLDER * len(urls)) & ~mask(pc.ends_with(folder.dictionary, "…"))
+        busy.append(join(folder.dictionary.filter(is_busy), BUCKET))
     return pc.unique(pa.concat_arrays(busy))

@@ -14,6 +14,18 @@ from footfall.urls import ACTION, HOME, MAYBE_PERSONAL, PERSONAL, SIGN_IN
 _LEAST_WITH_TOKEN = 10  # a private link is passed round a team, but seldom further
 _AFTER_SIGN_IN_SHARE = 0.7  # of a page's views; not all, since a login outlasts a visit
 _NO_PAGE = r"=\*|/\*$"  # the results of a search, or a bucket
+# Files that are mostly on a server by mistake. Scanners and the curious can make them its busiest.
+_EXPOSED = (
+    r"(?i)(\.(log|bak|backup|old|orig|save|sw[po]|tmp|sql|dump|dmp|db|sqlite3?|mdb|rdb|env|pem|key|ppk|p12|pfx"
+    r"|jks|keystore|kdbx|ovpn|tfstate|har|pcap)|~"
+    r"|/((access|error|debug)[-_]log|id_(rsa|dsa|ecdsa|ed25519)|(wp-)?config\.(php|ini|json|ya?ml)[^/?]*"
+    r"|(credentials|secrets?|passwords?)\.(txt|csv|xlsx?|json|ya?ml)|web\.config|phpinfo\.php|server-status))"
+    r"([-._]\d[\d._-]*)?(\.(txt|zip|tar|t?gz|bz2|xz|zst|7z|rar))*(\?|$)"  # rotated or packed
+    r"|(\b|_)(back-?ups?|dumps?|logs?|db|database|www|htdocs|public_html|site)([-_./][^?]*)?"
+    r"\.(zip|tar|t?gz|bz2|xz|zst|7z|rar)(\?|$)"
+    r"|/\.(env|git|svn|hg|aws|ssh|ht)"
+    r"|^[^/]*/((apache|nginx|access|error|server)[-_]?logs?|logs|backups|dumps)$"  # a listing of such files
+)
 
 
 class Safety:
@@ -23,7 +35,9 @@ class Safety:
         urls, self.traffic, self.clients = dataset.urls, dataset.traffic, dataset.clients
         is_sign_in = matches(urls, SIGN_IN)
         is_suspect = _follows(is_sign_in, self.traffic) | matches(urls, MAYBE_PERSONAL)
-        is_private = matches(urls, f"{PERSONAL}|{ACTION}") | (is_suspect & ~responses.serves_strangers)
+        is_private = matches(urls, f"{PERSONAL}|{ACTION}|{_EXPOSED}") | (
+            is_suspect & ~responses.serves_strangers
+        )
         is_absent = matches(urls, _NO_PAGE) | responses.is_closed | dataset.is_withheld
         self.is_open: Mask = ~(is_sign_in | is_private | is_absent)  # nothing speaks against the page
         has_token = mask(masked_names(urls).is_valid())

@@ -26,7 +26,7 @@ _SITE = _BY_PERIOD.format(
 _TOPICS = _BY_PERIOD.format(columns="topic_id, name", table="topic_visit join topics using (topic_id)")
 _PAGES = _BY_PERIOD.format(
     columns="url_id, url, title",
-    table="page_count join (select url_id, url, title from page) using (url_id)",
+    table="page_count join (select url_id, url, title from page where is_public) using (url_id)",
 )
 _DAYS = """
     select sum(count)::bigint as count

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.columns import broadcast, encode, join, mask, matches, split_once
-from footfall.privacy import LEAST_VISITORS
-from footfall.report.sections.audience import NUMERIC, site_names
+from footfall.privacy import INTERNAL, LEAST_VISITORS, PERSON_KEYS
+from footfall.privacy.sql import PEOPLE, REQUESTS_KEYS
+from footfall.report.sections.audience import site_names
 from footfall.report.workspace import LISTED, Row, Rows, Workspace, differs, grouped, masked
 from footfall.store.schema import site_label, site_of_host
 from footfall.visits.attributes import referrer_channels
@@ -17,19 +18,20 @@ from footfall.visits.pages.names import names_among
 from footfall.visits.visitors.agents import declared_robots
 
 _UNASKED = r"^/(favicon\.ico|apple-touch-icon.*)$|\.map$"  # browsers try these with no link
+_KEYS = ", ".join(f"coalesce(visit.{key}, failed.{key}) as {key}" for key in PERSON_KEYS)
 # A failure is a person's if it falls in their visit, or if a link led there. A visit needs a page that works.
 _FAILURES = f"""
     create table failure as
     with failed as (
         select time, utc_offset, client, coalesce(agent, '') as agent, session_id as visit_id,
-            {site_label(site_of_host("host"))} as site, path, query, status, referrer
+            {site_label(site_of_host("host"))} as site, path, query, status, referrer, {REQUESTS_KEYS}
         from requests
         where status >= 400 and kind = 'error' and coalesce(method, 'GET') = 'GET'
             and not regexp_matches(path, $probe) and not contains(path, '#')
             and not coalesce(ends_with(split_part(referrer, '?', 1), path) and path <> '/', false)
     )
-    select * exclude (client), hash(client, agent) as visitor
-    from failed anti join (
+    select failed.* exclude (client) replace ({_KEYS}), hash(client, agent) as visitor
+    from failed left join visit on visit.session_id = visit_id anti join (
         select client, coalesce(agent, '') as agent from sessions where robot is not null
     ) using (client, agent)
     where visit_id is not null or referrer is not null"""
@@ -39,10 +41,10 @@ _NOT_PEOPLE = """
     delete from failure where visit_id is null and (
         (agent, referrer) in (select (agent, referrer) from suspect) or visitor in (
             select visitor from failure where visit_id is null group by 1 having count(distinct path) > 5))"""
-_SECTIONS = """
+_SECTIONS = f"""
     with failed as (
         select section(site || path) as section, count(*) as count,
-            count(distinct visitor) as visitors, count(distinct path) as paths,
+            count(distinct visitor) as visitors, {PEOPLE} as people, count(distinct path) as paths,
             mode(status order by status) as status, (sum(count(*)) over () - count(*))::bigint as elsewhere
         from failure where status <> 401 and visit_id is not null and path in (select unnest($pages::text[]))
         group by 1
@@ -89,15 +91,15 @@ _BROKEN = """
     select named.* from named left join mended using (name)
     qualify worked is null or max(time) over (partition by name) >= worked"""
 _LINKS = f"""
-    select name, bool_and(kind = {Kind.PAGE}) as is_page, count(*) as count,
+    select name, bool_and(kind = {Kind.PAGE}) as is_page, count(*) as count, {PEOPLE} as people,
         count(distinct visitor) as visitors, local(max(time), arg_max(utc_offset, time)) as last
     from broken group by name
     -- A scanner with a false referrer has many addresses, but one agent and no visit.
     having count(visit_id) > 0 or count(distinct agent) > 1
-    order by visitors * if(is_page, 5, 1) desc, count desc, name limit {LISTED}"""
-_LINKERS = """
+    order by people < $least, visitors * if(is_page, 5, 1) desc, count desc, name limit {LISTED}"""
+_LINKERS = f"""
     select name, split_part(referrer, '#', 1) as referrer, url as before,
-        count(distinct visitor) as visitors, count(visit_id) > 0 as in_visit
+        count(distinct visitor) as visitors, {PEOPLE} as people, count(visit_id) > 0 as in_visit
     from broken left join page on url_id = before_id where name in (select unnest($names::text[]))
     group by 1, 2, 3
     qualify row_number() over (partition by name order by visitors desc, min(referrer), before) <= 10
@@ -139,7 +141,7 @@ def _failing_sections(workspace: Workspace) -> Rows:
         stands_out = row["share"] >= 2 * row["others"] and differs(
             row["share"], cases, row["others"], row["rest"]
         )
-        return bool(row["visitors"] >= LEAST_VISITORS and row["share"] >= (0.02 if stands_out else 0.2))
+        return bool(row["people"] >= LEAST_VISITORS and row["share"] >= (0.02 if stands_out else 0.2))
 
     return masked(list(filter(fails, sections))[:LISTED], "section")
 
@@ -152,16 +154,23 @@ def _broken_links(workspace: Workspace, has_referrers: bool) -> Rows:
     true_urls, safe_urls = workspace.columns("select true_url, url from page")
     workspace.database.register("target", _named_targets(workspace, targets, true_urls))
     workspace.database.execute(f"{_WORKING}; {_BROKEN}")
-    links = workspace.rows(_LINKS)
+    links = workspace.rows(_LINKS, least=workspace.least_people)
     linkers = workspace.rows(_LINKERS, names=[link["name"] for link in links])
     by_link = grouped(_with_sources(workspace, linkers, true_urls, safe_urls), "name")
     for link in links:
         link["sources"] = list({linker["source"]: linker for linker in by_link[link["name"]]}.values())[:3]
-    # One person's slip in typing has no referrer on this site, and nobody repeats it.
-    links = [
-        link for link in links if link["visitors"] > 1 or any(source["is_own"] for source in link["sources"])
-    ]
-    return masked(links, "name")
+    folders = workspace.rows("select distinct section(url) || '/' as name from page where is_public")
+    for link in links:
+        if link["people"] < workspace.least_people:
+            above = (folder["name"] for folder in folders if link["name"].startswith(folder["name"]))
+            link["name"] = max(above, key=len, default="/") + "…"
+    return masked(list(filter(_can_be_mended, links)), "name")
+
+
+def _can_be_mended(link: Row) -> bool:
+    """Whether several met it, or a page of this site is known to have it. A slip in typing is neither."""
+    is_repeated = link["visitors"] > 1 and not link["name"].endswith("…")
+    return is_repeated or any(linker["is_own"] and "…" not in linker["source"] for linker in link["sources"])
 
 
 def _named_targets(workspace: Workspace, targets: pa.Table, true_urls: pa.Array) -> pa.Table:
@@ -185,11 +194,15 @@ def _with_sources(workspace: Workspace, linkers: Rows, true_urls: pa.Array, safe
         pc.index_in(names_among(referrers, true_urls, workspace.settings), true_urls)
     ).to_pylist()
     kinds = referrer_channels(referrers, workspace.own_hosts).to_pylist()
-    for linker, site, page, kind in zip(linkers, site_names(referrers), pages, kinds, strict=True):
+    for linker, site, page, kind in zip(
+        linkers, site_names(referrers).to_pylist(), pages, kinds, strict=True
+    ):
         path = re.sub(r"^[^/]*(//[^/]*)?|[?;].*", "", linker["referrer"] or "")
         # A short log may not show which host is the site's own.
         is_likely_own = not workspace.own_hosts and kind == "link" and linker["in_visit"] and bool(page)
         linker["is_own"] = kind is None or is_likely_own
-        elsewhere = site + path.rstrip("/") if kind in ("link", "social") and site != NUMERIC else site
+        elsewhere = site + path.rstrip("/") if kind in ("link", "social") and site != INTERNAL else site
+        if linker["people"] < workspace.least_people:
+            path = elsewhere = "…"
         linker["source"] = linker["before"] or ((page or path) if linker["is_own"] else elsewhere)
     return masked(linkers, "source")

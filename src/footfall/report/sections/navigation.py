@@ -12,13 +12,14 @@ _DEAD_ENDS = f"""
             count(*) filter (next_id is null) as count
         from step where is_latest and step > 1 and not is_cut group by url_id
     ), rated as (
-        select url, title, true_url, reached.*, count / reached as share,
+        select url, title, is_public, reached.*, count / reached as share,
             sum(reached) over () - reached as rest,
             (sum(count) over () - count) / greatest(1, rest) as others
         from reached join page using (url_id) where not regexp_matches(url, '{DOWNLOAD}')
     )
-    select * exclude (true_url) from rated
-    where visitors >= {_LEAST_VISITORS} and share >= greatest(0.5, least(1.5 * others, others + 0.25))
+    from rated
+    where is_public and visitors >= {_LEAST_VISITORS}
+        and share >= greatest(0.5, least(1.5 * others, others + 0.25))
     order by count - others * reached desc, url_id limit 100"""
 # Going back to a list is ordinary browsing. Opening the same page from it once more is not.
 _TO_AND_FRO = f"""
@@ -34,12 +35,12 @@ _TO_AND_FRO = f"""
     ), site as (select count(*) as rest, count(*) filter (repeats) / count(*) as others from move)
     select one.url, other.url as other_url, moved, count, visitors, count / moved as share, rest, others
     from pair join page one on one.url_id = a join page other on other.url_id = b, site
-    where share >= greatest(0.1, 2 * others)
+    where one.is_public and other.is_public and share >= greatest(0.1, 2 * others)
     order by visitors desc, a, b limit 100"""
 _UNLINKED = f"""
     with known as (
         select url_id, true_url, url, title from page
-        where true_url in (select url from links) order by visits desc, url_id limit 1000
+        where is_public and true_url in (select url from links) order by visits desc, url_id limit 1000
     ), saw as (
         select distinct session_id, visitor, url_id from step semi join known using (url_id)
         where is_latest and step <= 20

@@ -2,9 +2,9 @@
 
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import unquote
 
 from footfall.privacy import LEAST_VISITORS
+from footfall.privacy.sql import KEYS, PEOPLE, REQUESTS_KEYS
 from footfall.report.accounting import MEANINGS, accounting
 from footfall.report.workspace import LISTED, Rows, Workspace, grouped, masked
 from footfall.urls import DOWNLOAD
@@ -26,31 +26,33 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus} | {499: "Clien
 _OVER_TIME = f"""
     select if(kind in {_CHARTED}, kind, 'other') as kind, bar(time) as name, sum(count)::bigint as count
     from hit_count group by all"""
-_CAMPAIGNS = """
-    create macro tag(query, name) as regexp_extract(query, '(?:^|&)utm_' || name || '=([^&]*)', 1);
-    create table campaign as
+# Rare tags are pooled, since mailing tools put a recipient's id in them.
+_CAMPAIGNS = f"""
     with tagged as (
-        select hash(client, agent) as visitor, replace(query, '+', ' ') as query
-        from requests where kind = 'page' and contains(query, 'utm_')
+        select campaign, concat_ws(' · ', campaign, source) as pair, visitor, {KEYS}
+        from (select session_id, campaign, source from sessions where campaign is not null)
+        join visit using (session_id)
     )
-    select tag(query, 'campaign') as campaign, tag(query, 'source') as source, tag(query, 'medium') as medium,
-        count(*) as count, count(distinct visitor) as visitors
-    from tagged group by all having campaign || source || medium <> ''
-    order by visitors desc, campaign, source, medium"""
+    select case
+        when pair in (select pair from tagged group by 1 having {PEOPLE} >= $least) then pair
+        when campaign in (select campaign from tagged group by 1 having {PEOPLE} >= $least) then campaign
+        else '(tags of fewer than {LEAST_VISITORS} people)' end as name,
+        count(*) as count, count(distinct visitor) as visitors, {PEOPLE} as people
+    from tagged group by name order by count desc, name limit {LISTED}"""
 _ROBOTS = """
     select robot_class as class, if(robot = 'disguised', robot_reason, robot) as name,
         sum(views)::bigint as count, count(*) as visits
     from sessions where robot is not null group by all
     order by count desc, name, class"""
 _FETCHED_BY_AI = """
-    select safe_url as url, count
+    select safe_url as url, sum(count)::bigint as count
     from (select url_id, count(*) as count from page_views
-        semi join (from sessions where robot_class = 'ai') using (session_id)
-        group by url_id order by count desc, url_id limit 10)
-    join urls using (url_id) order by count desc, url_id"""
+        semi join (from sessions where robot_class = 'ai') using (session_id) group by url_id)
+    join urls using (url_id) group by safe_url order by count desc, safe_url limit 10"""
 _HIDDEN = f"""
-    select path as url, count(*) as count from requests where kind = 'hidden'
-    group by path order by count desc, path limit {LISTED}"""
+    select path as url, count(*) as count, {PEOPLE} as people
+    from (select path, {REQUESTS_KEYS} from requests where kind = 'hidden')
+    group by path having people >= $least order by count desc, path limit {LISTED}"""
 # Each verdict is wrong with the chance that the model gives, so these are the expected errors either way.
 _DOUBTS = """
     select robot is null as is_counted, coalesce(person_reason, robot_reason) as reason, count(*) as visits,
@@ -62,10 +64,11 @@ _DOUBTS = """
 def traffic(workspace: Workspace) -> dict[str, Any]:
     def pages(by: str, where: str = "true") -> Rows:
         return workspace.rows(
-            f"""select * exclude (true_url), {by} as count from page where {by} > 0 and {where}
+            f"""select * exclude (true_url), {by} as count from page where is_public and {by} > 0 and {where}
             order by {by} desc, url_id limit {LISTED}"""
         )
 
+    least = workspace.least_people
     by_kind = grouped(workspace.rows(_OVER_TIME), "kind")
     series = {kind: workspace.calendar.series(by_kind[kind]) for kind in (*_CHARTED, "other")}
     counts, is_download = accounting(workspace.manifest), f"regexp_matches(url, '{DOWNLOAD}')"
@@ -78,8 +81,8 @@ def traffic(workspace: Workspace) -> dict[str, Any]:
         "downloads": pages("visits", is_download),
         "entries": pages("entries"),
         "exits": pages("exits"),
-        "hidden_pages": masked(workspace.rows(_HIDDEN), "url") if counts.get("hidden") else [],
-        "campaigns": _campaigns(workspace),
+        "hidden_pages": masked(workspace.rows(_HIDDEN, least=least), "url") if counts.get("hidden") else [],
+        "campaigns": masked(workspace.rows(_CAMPAIGNS, least=least), "name"),
         "statuses": [
             row | {"name": f"{row['status']} {_PHRASES.get(row['status'], '')}"}
             for row in statuses[:LISTED]
@@ -95,20 +98,6 @@ def traffic(workspace: Workspace) -> dict[str, Any]:
         "silent_bars": sum(1 for counts in zip(*series.values(), strict=True) if not any(counts)),
         "series": series,
     }
-
-
-def _campaigns(workspace: Workspace) -> Rows:
-    """Views by campaign tags. Rare tags are pooled, since mailing tools put a recipient's id in them."""
-    workspace.database.execute(_CAMPAIGNS)
-    rows = workspace.rows(f"from campaign where visitors >= {LEAST_VISITORS} limit {LISTED}")
-    for row in rows:
-        row["name"] = " · ".join(unquote(row[tag]) for tag in ("campaign", "source", "medium") if row[tag])
-    rest = workspace.rows(
-        f"""select '(tags of fewer than {LEAST_VISITORS} visitors)' as name, sum(count)::bigint as count,
-            sum(visitors)::bigint as visitors
-        from campaign where visitors < {LEAST_VISITORS} having count(*) > 0"""
-    )
-    return masked(rows, "name") + rest
 
 
 def robots(workspace: Workspace) -> dict[str, Any]:
