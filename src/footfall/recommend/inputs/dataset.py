@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from footfall import columns
 from footfall.columns import Ints, Mask, broadcast, codes, encode, mask, order_by, run_starts, split_once
 from footfall.job import Job
+from footfall.privacy.names import masked_names
 from footfall.recommend.inputs.mentions import mentions
 from footfall.recommend.pages import titles_of
 from footfall.recommend.ranker.core import IN_MENU, IN_TEXT, MENTION
@@ -38,6 +39,7 @@ class Dataset:
     clients: Ints  # of each view
     urls: pa.Array
     titles: list[str]
+    is_public: Mask  # enough people saw it, in all of the store
     is_withheld: Mask  # the site says that it is gone, or not to be listed
     profiles: list[tuple[int, str]]  # the number and name of each, from the traffic's profile 1
 
@@ -73,13 +75,14 @@ def read_dataset(store: Store, sample: SessionSample, job: Job) -> Dataset:
     is_withheld[own_page[_is_unreadable(store, sample, job) & (own_page >= 0)]] = True
     clients = sample.clients[first:][visit[is_step]]
     named = [(row["profile_id"], row["name"]) for row in profiles.to_pylist()]
-    return Dataset(traffic, sample.started[first:], clients, urls, titles, is_withheld, named)
+    is_public = mask(pc.is_in(urls, sample.urls.filter(sample.is_named)))
+    return Dataset(traffic, sample.started[first:], clients, urls, titles, is_public, is_withheld, named)
 
 
 def _vocabulary(sample: SessionSample, views: Ints, on_site: pa.ChunkedArray) -> list[str]:
-    """The vocabulary: the most viewed pages that need no mask, the site's others, and a bucket per folder."""
+    """The vocabulary: the most viewed pages with no secret, the site's others, and each folder's bucket."""
     counts = np.bincount(views, minlength=len(sample.urls))
-    counts[~mask(pc.equal(sample.urls, sample.safe_urls))] = 0
+    counts[mask(pc.not_equal(sample.urls, sample.safe_urls)) & mask(masked_names(sample.urls).is_valid())] = 0
     viewed = sample.urls.take(np.argsort(-counts, kind="stable")[: min(_MAX_PAGES, np.count_nonzero(counts))])
     others = on_site.filter(~mask(pc.is_in(on_site, viewed)))[:_MAX_PAGES]
     names = {*viewed.to_pylist(), *others.to_pylist()}

@@ -42,13 +42,13 @@ class Safety:
         self.is_open: Mask = ~(is_sign_in | is_private | is_absent)  # nothing speaks against the page
         has_token = mask(masked_names(urls).is_valid())
         self.least_visitors = np.where(has_token, _LEAST_WITH_TOKEN, LEAST_VISITORS)
-        self.is_home = matches(urls, HOME)
+        self.is_public, self.is_home = dataset.is_public, matches(urls, HOME)
 
     def offered(self, visit: int) -> Mask:
         """The open pages that enough people saw before that visit, and those that links lead to from them."""
         traffic, stop = self.traffic, self.traffic.bounds[visit]
         visitors = count_distinct(traffic.views[:stop], self.clients[:stop], traffic.page_count)
-        offered = self.is_open & (visitors >= self.least_visitors)
+        offered = self.is_open & self.is_public & (visitors >= self.least_visitors)
         reached = np.flatnonzero(offered | (self.is_home & self.is_open))
         linked = np.where(traffic.link_kinds == MENTION, -1, traffic.link_targets)
         while len(reached):
