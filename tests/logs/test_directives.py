@@ -76,6 +76,7 @@ def test_apaches_times(directives, text, microsecond):
         ("%h %t %>s %v%U%q", f"{IP} {TIME} 200 example.com/a b?c=1", {"path": "/a b", "query": "c=1", "host": "example.com"}),
         ("%h %t %r %>s %b", f"{IP} {TIME} GET /a 200 5", {"bytes": 5}),
         ("%h %t %r %>s %b", f"{IP} {TIME} - 408 5", {"path": None, "status": 408}),
+        ("${SERVER_ID} " + APACHE, f"web1 {COMMON}", {}),
         (APACHE + "%X %f %O %^FB %{a}^ti %{c}L %{SSL_CIPHER}x 100%%", f"{COMMON}+ /srv/my site/a 5 9 - - - 100%", {"bytes": 5}),
         (APACHE + ' "%400,501{User-agent}i" "%!304{Referer}i"', f'{COMMON} "-" "https://example.org/"', {"logs_agent": False, "referrer": "https://example.org/"}),
         (APACHE + " %{URL}i %{Status}i %{Location}o %{host}C %{path}e", f"{COMMON} /b 404 /c d /e", {"host": None}),

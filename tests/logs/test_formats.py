@@ -94,6 +94,7 @@ def test_a_wrong_format_is_explained(log_format, message, ingest):
     "text",
     [
         "host,time,method,url,response,bytes\n198.51.100.7,1773136800,GET,/a,200,5\n",
+        "ip,time,http_request,status\n198.51.100.7,1773136800,GET /a HTTP/1.1,200\n",
         "IP\tTimestamp\tPath\tStatus Code\n198.51.100.7\t2026-03-10T10:00:00Z\t/a\t200\n",
         'Visits in March\n\n"date";"time";"client_ip";"request";"status"\n"10.03.2026";"10:00";"198.51.100.7";"GET /a HTTP/1.1";"200"\n;;;;\n',
         ',ip,agent,time,url,status\n0,198.51.100.7,"R ""x"", y",2026-03-10 10:00:00+00:00,/a,200.0\n',

@@ -53,9 +53,10 @@ def test_a_vercel_request_is_its_first_line_with_a_status_however_the_file_grows
     assert rows(result, "select line, status from requests order by 1") == [(1, None), (3, 404), (5, 404)]
 
 
-def test_a_table_with_a_makers_names_is_read_as_its_json():
+@pytest.mark.parametrize("respell", [str, str.lower])
+def test_a_table_with_a_makers_names_is_read_as_its_json(respell):
     header = "ClientIP,ClientRequestURI,EdgeStartTimestamp,OriginResponseStatus,EdgeResponseStatus,ClientRequestSource\n"
-    text = header + "".join(f"{IP},/a,{TIME},0,200,{source}\n" for source in ("eyeball", "purge"))
+    text = respell(header) + "".join(f"{IP},/a,{TIME},0,200,{source}\n" for source in ("eyeball", "purge"))
     assert [request["status"] for request in parse(text)] == [200]
 
 
@@ -67,6 +68,7 @@ def test_a_table_with_a_makers_names_is_read_as_its_json():
         ({"host": {"name": "web1", "ip": "10.0.0.5"}, "agent": {"name": "shipper"}}, {"peer": IP, "host": None, "agent": None}),
         ({"host": "web1", "url.domain": "example.com", "status": "info", "http.status_code": 404}, {"host": "example.com", "status": 404}),
         ({"request": {"size": 90}, "response": {"size": 512, "headers": {"host": "a.example"}}}, {"bytes": 512, "host": None}),
+        ({"client": {"user_agent": "R/2"}, "request.url.host": "example.com"}, {"agent": "R/2", "host": "example.com"}),
         ({"http_cf_connecting_ip": "203.0.113.1"}, {"peer": IP, "forwarded": "203.0.113.1"}),
     ],
 )  # fmt: skip

@@ -103,6 +103,14 @@ def test_rotation_brings_no_new_warning_but_a_new_fault_does(write):
     assert not footfall.ingest("logs", store="store").warnings
 
 
+def test_an_unreadable_rotation_does_not_hide_an_unreadable_live_log(write):
+    write(LINES, "logs/access.log.1")
+    for name in "access.log.2.gz", "access.log":
+        Path("logs", name).symlink_to("nowhere")
+        [warning] = footfall.ingest("logs", store="store").warnings
+        assert warning.startswith(f"skipped logs/{name}: it cannot be read")
+
+
 def test_many_bad_files_take_few_warnings(write):
     write(LINES, "logs/access.log")
     for n in range(50):

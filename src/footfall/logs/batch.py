@@ -13,7 +13,7 @@ from footfall import columns
 from footfall.columns import Ints
 from footfall.errors import FootfallError
 from footfall.logs.blocks import MAX_LINE_BYTES
-from footfall.logs.parsing.parser import CUT, Parsed, Parser
+from footfall.logs.parsing.parser import CUT, ERROR_LOG, Parsed, Parser
 from footfall.logs.segments import Reject, Segment
 from footfall.store.data import Data
 from footfall.store.manifest import Log
@@ -61,7 +61,8 @@ def read_batch(parser: Parser, data: Data, batch: Sequence[Segment]) -> BatchRes
     requests = parsed.table()
     read, unread = (table["line"].to_numpy().searchsorted(bounds) for table in (requests, rejects))
     # Formats are found from a sample, which can miss a small file that is unlike the others.
-    if len(batch) > 1 and (is_odd := np.diff(unread) > np.diff(read)).any():
+    unknown = rejects["line"].filter(pc.not_equal(rejects["reason"], ERROR_LOG)).to_numpy()
+    if len(batch) > 1 and (is_odd := np.diff(unknown.searchsorted(bounds)) > np.diff(read)).any():
         singles = ([segment] for segment in compress(batch, is_odd))
         return _read_apart(parser, data, [list(compress(batch, ~is_odd)), *singles])
 

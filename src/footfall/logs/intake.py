@@ -182,7 +182,7 @@ def _flaws(reading: Reading, settings: Settings) -> Iterator[Problem]:
             f"{log.file} is {reading.damage}, so its numbers are incomplete: "
             f"only {counted(log.request_count, 'request')} could be read."
         )
-        yield Problem(source, "damage", warning, subject=f"{source.name} {source.signature}")
+        yield Problem(source, "damage", warning, subject=f"{source.name} {log.checksum}")
     elif first and log.reject_count > _NOTABLE_REJECTS * log.line_count:
         kind = "most rejects" if log.reject_count > log.request_count else "some rejects"
         yield Problem(

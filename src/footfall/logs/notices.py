@@ -12,8 +12,9 @@ from footfall.terminal import counted
 # A date, or a number and a codec at the end. Rotation adds these to a name.
 _ROTATION = re.compile(r"[._-]?\d{4}-\d\d-\d\d|[._-]?\d{6,}|(\.\d+)?(\.(gz|bz2|xz|zst))?$")
 _MOST_NAMED = 20  # files in one run's warnings of one kind, so that the first run on an archive is readable
+_OLD_UNREADABLE = "unreadable rotation"  # told apart, lest it hide that the live log is unreadable too
 # A run that reads a file's rotations and does not meet these again has seen them mended.
-_MENDABLE = (UNREADABLE, "foreign", "some rejects", "most rejects")
+_MENDABLE = (UNREADABLE, _OLD_UNREADABLE, "foreign", "some rejects", "most rejects")
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,20 @@ class Problem:
     subject: str = ""  # what it is of, if that is more than the file and its rotations
 
 
-def family(source: Source) -> str:
+def _family(source: Source) -> str:
     """The name that a file has in common with its rotations."""
     return _ROTATION.sub("", source.name)
 
 
 def new_warnings(problems: Sequence[Problem], seen: Iterable[Source], manifest: Manifest) -> list[str]:
-    """The warnings that the store has not yet given. `seen` are the sources that were looked for problems."""
-    given, families = (
-        {(notice.subject, notice.kind): notice for notice in manifest.notices},
-        set(map(family, seen)),
-    )
+    """The warnings that the store has not yet given. `seen` are the sources that it has examined."""
+    given = {(notice.subject, notice.kind): notice for notice in manifest.notices}
+    families = set(map(_family, seen))
     groups: dict[tuple[str, str], list[Problem]] = defaultdict(list)
     for problem in problems:
-        groups[problem.subject or family(problem.source), problem.kind].append(problem)
+        subject = problem.subject or _family(problem.source)
+        is_old = problem.kind == UNREADABLE and subject != problem.source.name
+        groups[subject, _OLD_UNREADABLE if is_old else problem.kind].append(problem)
     notices = {
         key: notice for key, notice in given.items() if key[0] not in families or key[1] not in _MENDABLE
     }

@@ -50,7 +50,8 @@ def read_directive(pasted: str) -> tuple[str, list[Variable]]:
         )
     if "\n" in text:
         raise FootfallError("--log-format has a line end in it, and a request must be on one line.")
-    start, *variables = _from_nginx(text) if VARIABLE.search(text) else _from_apache(text)
+    is_apache = not VARIABLE.search(text) or any(found[4] == "t" for found in _DIRECTIVE.finditer(text))
+    start, *variables = _from_apache(text) if is_apache else _from_nginx(text)
     seen: set[str] = set()
     has_whole_url = any(variable.name in ("request", "request_uri") for variable in variables)
     for variable in variables:

@@ -24,18 +24,18 @@ _CACHED_NAMES = 1 << 12  # far more than the columns of any log
 
 
 @lru_cache(_CACHED_NAMES)
-def _normalised(name: str) -> str:
+def normalised(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def _name_index(section: str, prefixes: Iterable[Mapping[str, list[str]]] = ()) -> dict[str, tuple[int, str]]:
     """The rank and the field of each name in a section of the catalogue, alone and after its prefixes."""
-    names = {field: list(map(_normalised, spellings)) for field, spellings in CATALOGUE[section].items()}
+    names = {field: list(map(normalised, spellings)) for field, spellings in CATALOGUE[section].items()}
     ranked = [(name, field) for field in names for name in names[field]]
     ranked += [
         (prefix + name, field)
         for group in prefixes
-        for prefix in map(_normalised, group["names"])
+        for prefix in map(normalised, group["names"])
         for field in group["fields"]
         for name in names[field]
     ]
@@ -47,19 +47,19 @@ _FIELD_NAMES, _DETAIL_NAMES = _name_index("fields", CATALOGUE["prefixes"].values
 
 def meaning(name: str) -> str | None:
     """The field that a column, key or variable of this name holds, unless it is a detail."""
-    return _FIELD_NAMES.get(_normalised(name), (0, None))[1]
+    return _FIELD_NAMES.get(normalised(name), (0, None))[1]
 
 
 def detail_meaning(name: str) -> str | None:
     """The detail, such as a response time or a country, that a column, key or variable holds."""
-    return _DETAIL_NAMES.get(_normalised(name), (0, None))[1]
+    return _DETAIL_NAMES.get(normalised(name), (0, None))[1]
 
 
 def _group_by_field(names: Iterable[str], index: Mapping[str, tuple[int, str]]) -> dict[str, list[str]]:
-    known = dict.fromkeys(name for name in names if _normalised(name) in index)
+    known = dict.fromkeys(name for name in names if normalised(name) in index)
     by_field: dict[str, list[str]] = {}
-    for name in sorted(known, key=lambda name: index[_normalised(name)]):
-        by_field.setdefault(index[_normalised(name)][1], []).append(name)
+    for name in sorted(known, key=lambda name: index[normalised(name)]):
+        by_field.setdefault(index[normalised(name)][1], []).append(name)
     return by_field
 
 
@@ -68,7 +68,7 @@ def meanings(names: Iterable[str]) -> dict[str, list[str]]:
     by_field = _group_by_field(names, _FIELD_NAMES)
 
     def reassign(old: str, new: str, spellings: tuple[str, ...]) -> None:
-        if moved := [name for name in by_field.get(old, []) if _normalised(name) in spellings]:
+        if moved := [name for name in by_field.get(old, []) if normalised(name) in spellings]:
             by_field[new], by_field[old] = moved, [name for name in by_field[old] if name not in moved]
 
     if not by_field.keys() & NEEDS["client address"]:

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ from footfall import columns
 from footfall.columns import Mask
 from footfall.logs.formats.base import Format
 from footfall.logs.formats.catalogue import FORMATS
-from footfall.logs.formats.names import Fields, detail_meanings, meanings, merge_aliases, missing
+from footfall.logs.formats.names import Fields, detail_meanings, meanings, merge_aliases, missing, normalised
 from footfall.logs.formats.objects import JsonFormat, internal_field
 from footfall.logs.parsing.scanner import Scanner
 
@@ -51,9 +51,9 @@ class TableFormat(Format):
         maker, by_field = _maker(self.names), column_meanings(self.names)
         required_count = 1 + max(self.names.index(name) for names in by_field.values() for name in names)
         by_field = detail_meanings(self.names, " ".join([self.software, *self.names])) | by_field
-        read = {name for names in by_field.values() for name in names}
+        checked = {key: name for key in maker.only for name in _columns_at([key], self.names)}
         wanted = {
-            self.names.index(name): name for name in self.names if name in read or f"/{name}" in maker.only
+            self.names.index(name): name for names in (*by_field.values(), checked.values()) for name in names
         }
         scanner = Scanner(lines)
         cells = scanner.split(delimiter.encode(), set(wanted), required_count)
@@ -64,24 +64,31 @@ class TableFormat(Format):
         for name, column in fields.items():
             if name != "country" or self.name not in ("w3c", "cloudfront"):  # a server's NA is Namibia
                 fields[name] = columns.recode(column, columns.blank_to_null(column.dictionary, _NULLS))
-        is_internal = maker.are_internal({f"/{name}": text for name, text in texts.items()}, len(lines))
+        is_internal = maker.are_internal({key: texts[name] for key, name in checked.items()}, len(lines))
         return fields | internal_field(is_internal), scanner.matched
 
 
 @lru_cache(_CACHED_HEADERS)
 def _maker(names: tuple[str, ...]) -> JsonFormat:
     """The JSON format whose keys these columns are, as in Cloudflare's CSV. The last has any keys."""
-    line = json.dumps(dict.fromkeys(names, ""))
+    line = json.dumps(dict.fromkeys([*names, *map(normalised, names)], ""))
     formats = (format for format in FORMATS if isinstance(format, JsonFormat) and not format.rewrites)
-    return next(format for format in formats if re.search(format.mark, line))
+    marked = (format for format in formats if re.search(format.mark, line, re.IGNORECASE))
+    return next(format for format in marked if missing(format.keys) or not missing(_keyed(format, names)))
 
 
 def column_meanings(names: tuple[str, ...]) -> dict[str, list[str]]:
     """Group a table's columns by the field that they hold, the most trusted first."""
-    if missing(keys := _maker(names).keys):
-        return meanings(names)
-    by_field = {field: [key[1:] for key in pointers if key[1:] in names] for field, pointers in keys.items()}
-    return {field: aliases for field, aliases in by_field.items() if aliases}
+    return meanings(names) if missing((maker := _maker(names)).keys) else _keyed(maker, names)
+
+
+def _keyed(maker: JsonFormat, names: Sequence[str]) -> dict[str, list[str]]:
+    return {field: found for field, pointers in maker.keys.items() if (found := _columns_at(pointers, names))}
+
+
+def _columns_at(pointers: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The columns that are named as these JSON pointers are."""
+    return [name for pointer in pointers for name in names if normalised(name) == normalised(pointer)]
 
 
 def _w3c_delimiter(lines: pa.Array) -> str:
