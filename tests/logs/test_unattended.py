@@ -111,6 +111,13 @@ def test_an_unreadable_rotation_does_not_hide_an_unreadable_live_log(write):
         assert warning.startswith(f"skipped logs/{name}: it cannot be read")
 
 
+def test_a_compressed_copy_of_a_stored_log_changes_no_data_file(write):
+    footfall.ingest(write(LINES), store="store")
+    before = sorted(Path("store/data").iterdir())
+    footfall.ingest(write(gzip.compress("".join(LINES).encode())), store="store")
+    assert sorted(Path("store/data").iterdir()) == before
+
+
 def test_many_bad_files_take_few_warnings(write):
     write(LINES, "logs/access.log")
     for n in range(50):

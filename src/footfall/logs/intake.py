@@ -35,37 +35,14 @@ def add_logs(sources: Sequence[Source], store: Store, job: Job) -> list[str]:
     manifest, options = store.manifest, job.settings.of("logs")
     known = {name for log in manifest.logs if log.options == options for name in log.signatures}
     unknown = [source for source in sources if source.signature not in known]
-    problems, fresh = _sift(unknown, store, job.settings)
-    if len(unknown) == len(sources) and not fresh:  # they are read again, to say what is wrong with them
-        problems = [problem for problem in problems if problem.source.refusal]
-        fresh = [source for source in unknown if not source.refusal]
-    # The last line of an unfinished log is not in its checksum, so its requests are compared if they can be.
-    earlier = [log for log in manifest.logs if not log.unfinished or log.options != options or log.forgotten]
-    job.progress.step("Reading logs")
+    readings, problems = _read(unknown, len(unknown) < len(sources), store, job)
 
-    readings = {}
-    for reading in read_sources(fresh, earlier, store, job):
-        if problem := _reason_to_skip(reading, job.settings):
-            problems.append(problem)
-        else:
-            reading.log.signatures = [reading.source.signature] if reading.source.signature else []
-            readings[reading.log.number] = reading
-    if len(unknown) == len(sources) and not any(reading.log.request_count for reading in readings.values()):
-        errors = [
-            problem.error for problem in sorted(problems, key=lambda problem: problem.kind == ERROR_LOG)
-        ]
-        # An empty log beside its error log is a quiet night.
-        if any(errors) and not (manifest.logs and any(problem.kind == _EMPTY for problem in problems)):
-            raise FootfallError(next(filter(None, errors)))
-
-    reread = rereading.continued(list(readings.values()), earlier)
+    reread = rereading.continued(list(readings.values()), manifest.logs)
     replaced = {log.number for logs in reread.values() for log in logs}
     stored = [log for log in manifest.logs if log.number not in replaced]
     for part, whole in rereading.parts([reading.log for reading in readings.values()], stored, store, job):
         if part.number in readings and part.number not in reread:
-            reason = (
-                f"it is part of {whole.file}, which was read with other options. Read that again instead."
-            )
+            reason = f"it is part of {whole.file}, which was read with other options. Read all of that again."
             problems.append(_skipped(readings.pop(part.number).source, "part", reason, job.settings))
         elif whole.number in readings and not part.forgotten:
             reread.setdefault(whole.number, []).append(part)
@@ -80,6 +57,30 @@ def add_logs(sources: Sequence[Source], store: Store, job: Job) -> list[str]:
         problems = [problem for problem in problems if problem.kind != _EMPTY]
     warnings = [f"Left out {counted(forgotten, 'line')} that the store has forgotten."] if forgotten else []
     return warnings + new_warnings(problems, unknown, manifest)
+
+
+def _read(
+    sources: Sequence[Source], has_known_log: bool, store: Store, job: Job
+) -> tuple[dict[int, Reading], list[Problem]]:
+    """The logs among the sources, by their numbers, and why each other is skipped. Fails if none is a log."""
+    problems, fresh = _sift(sources, store, job.settings)
+    if not has_known_log and not fresh:  # they are read again, to say what is wrong with them
+        problems = [problem for problem in problems if problem.source.refusal]
+        fresh = [source for source in sources if not source.refusal]
+    job.progress.step("Reading logs")
+    readings = {}
+    for reading in read_sources(fresh, store.manifest.logs, store, job):
+        if problem := _reason_to_skip(reading, job.settings):
+            problems.append(problem)
+        else:
+            reading.log.signatures = [reading.source.signature] if reading.source.signature else []
+            readings[reading.log.number] = reading
+    has_log = has_known_log or any(reading.log.request_count for reading in readings.values())
+    is_quiet_night = bool(store.manifest.logs) and any(problem.kind == _EMPTY for problem in problems)
+    errors = [problem for problem in problems if problem.error]
+    if errors and not has_log and not is_quiet_night:
+        raise FootfallError(min(errors, key=lambda problem: problem.kind == ERROR_LOG).error)
+    return readings, problems
 
 
 def _sift(sources: Sequence[Source], store: Store, settings: Settings) -> tuple[list[Problem], list[Source]]:

@@ -13,7 +13,7 @@ from footfall.store.writer import Store
 
 
 def continued(readings: Sequence[Reading], earlier: Sequence[Log]) -> dict[int, list[Log]]:
-    """For each new log's number, the earlier logs whose whole text it begins with."""
+    """For each new log's number, the earlier logs that it replaces, as it begins with their text."""
     by_text: dict[object, list[Log]] = defaultdict(list)
     for log in earlier:
         # Format 1 kept no checksums, so its logs are known only as the same file.
@@ -23,9 +23,17 @@ def continued(readings: Sequence[Reading], earlier: Sequence[Log]) -> dict[int, 
     for reading in readings:
         keys = [(reading.log.head, size, checksum) for size, checksum in reading.checksums.items()]
         logs = [log for key in (*keys, *reading.log.signatures) for log in by_text.get(key, ())]
-        if logs := [log for log in logs if log.line_count <= reading.log.line_count]:
+        if logs := [log for log in logs if _is_replaced(log, reading.log)]:
             found[reading.log.number] = logs
     return found
+
+
+def _is_replaced(old: Log, new: Log) -> bool:
+    """Whether a new log takes the place of one whose text it begins with."""
+    if old.options != new.options or old.forgotten:
+        return old.line_count <= new.line_count
+    # A mere copy must change nothing, and an unfinished last line is not in the checksum.
+    return 0 < old.text_size < new.text_size and not old.unfinished
 
 
 def parts(logs: Sequence[Log], stored: Sequence[Log], store: Store, job: Job) -> Iterator[tuple[Log, Log]]:
