@@ -38,9 +38,13 @@ def test_one_view_under_another_host_changes_nothing_else(host, mined, write):
 def test_a_second_site_is_shown_in_the_labels_and_profiles_keep_their_numbers(mined, write):
     sizes = dict(rows(mined, "from profile_sizes"))
     shop = [
-        line(path, n, address(n + 1), referrer=came)
-        for n in range(2000)
-        for path, came in ((f"/item/{n % 7}", "https://www.google.com/"), ("/shop.css", "-"))
+        line(path, n + second, address(n + 1), referrer=came)
+        for n in range(1000)
+        for path, second, came in (
+            (f"/item/{n % 7}", 0, "https://www.google.com/"),
+            ("/shop.css", 0, "-"),
+            ("/sizes", 20, f"https://shop.example.org/item/{n % 7}"),
+        )
     ]
     result = footfall.mine(write(at("shop.example.org", shop)), store="store", report=None)
     assert set(column(result, "select distinct split_part(url, '/', 1) from urls")) == {

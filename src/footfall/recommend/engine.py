@@ -1,9 +1,10 @@
 """Load a store's recommender and query it by page id, for the Python API, the command and the server."""
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from footfall.store.data import Data
 from footfall.store.location import Location, locate
 from footfall.store.manifest import Manifest
 from footfall.store.schema import site_of
+
+_AROUND_HOST = re.compile(r"^\w+://|\.?(:\d*)?([/?#].*)?$", re.DOTALL)
 
 
 class Ranking(NamedTuple):
@@ -43,39 +46,48 @@ class Engine:
         codes = saved.traffic.hosts
         views = np.bincount(codes[saved.traffic.views], minlength=codes.max() + 1)
         self._hosts = dict(zip((url.partition("/")[0] for url in saved.urls), codes.tolist(), strict=True))
-        self._unlabelled = manifest.sessions.sites.unlabelled
         self._busiest = list(self._hosts)[views.argmax()]
-        self._host_after: list[int] = np.where(views[codes], codes, views.argmax()).tolist()
+        self._has_bare_names = "" in self._hosts and bool(views[self._hosts[""]])
+        sessions = manifest.sessions
+        # These may have too few visitors to be in the model.
+        self._sites = {*sessions.counts.sites, *chain(*sessions.series_sites.values())}
+        self._sites -= {sessions.sites.unlabelled or sessions.sites.default}
 
         self._model = fit(saved.traffic, saved.offered)
         self._scratch, self._lock = scratch_for(self._model), threading.Lock()
-        self.rank([], 1)  # compiles or loads the kernel now, so that no request waits for it
+        self.rank([], 1, self._busiest)  # compiles or loads the kernel now, so that no request waits for it
 
-    def host_for(self, host: str | None) -> str:
-        """The given host if the store has it, or else the busiest. It is empty if the store has only one."""
-        return self._busiest if (site := self._site(host)) is None else site
+    def site_for(self, host: str | None, pages: Sequence[str] = (), hint: str = "") -> str:
+        """The site, as the pages' names have it, that `host` or else the last page names.
 
-    def _site(self, host: str | None) -> str | None:
-        """The host as the pages' names have it, or None if none of them has it."""
-        if not host or host in self._hosts:
-            return host if host in self._hosts else None
-        site = site_of(host)
-        site = "" if site == self._unlabelled else site
-        return site if site in self._hosts and (site or self._unlabelled) else None
+        Failing both it is `hint` if the store has that site, or else the busiest. Where sites are many,
+        a host that is none of them stands for itself, and so gets no other's pages.
+        """
+        host = host or (pages[-1] if pages and pages[-1][:1] != "/" else None)
+        written = _AROUND_HOST.sub("", host or hint).lower()
+        site = written if written in self._hosts else site_of(written)  # format 1 kept www. in names
+        if site and (site in self._hosts or site in self._sites or (host and not self._has_bare_names)):
+            return site
+        return "" if site and host else self._busiest
 
-    def page_ids(self, pages: Iterable[str], host: str | None) -> list[int]:
-        return self._lookup.page_ids(pages, self.host_for(host))
+    def page_ids(self, pages: Iterable[str], site: str) -> list[int]:
+        return self._lookup.page_ids(pages, site)
 
     def rank_pages(self, visits: Sequence[Sequence[str]], top: int, host: str | None) -> Iterator[Ranking]:
         """Rank for visits that are given as paths or addresses."""
-        page_ids = iter(self.page_ids(chain.from_iterable(visits), host))
-        return self.rank([list(islice(page_ids, len(visit))) for visit in visits], top, host)
+        usual = self.site_for(host)
 
-    def rank(self, visits: Sequence[list[int]], top: int, host: str | None = None) -> Iterator[Ranking]:
-        """Rank for visits that are given as page ids. With no known `host`, each stays on its last page's."""
-        queries, default, is_known = [], self._hosts[self.host_for(host)], self._site(host) is not None
+        def site_of_visit(pages: Sequence[str]) -> str:
+            return usual if host or not pages or pages[-1][:1] == "/" else self.site_for(None, pages)
+
+        for site, run in groupby(visits, site_of_visit):
+            page_ids = iter(self.page_ids(chain.from_iterable(some := list(run)), site))
+            yield from self.rank([list(islice(page_ids, len(visit))) for visit in some], top, site)
+
+    def rank(self, visits: Sequence[list[int]], top: int, site: str) -> Iterator[Ranking]:
+        """Rank the site's pages, for visits that are given as page ids."""
+        queries, code = [], self._hosts.get(site, len(self._hosts))
         for pages in visits:
-            code = self._host_after[pages[-1]] if pages and not is_known else default
             queries += [code, len(pages), *pages]
         outputs = np.zeros((len(visits), 3), np.int32), np.zeros((len(visits), 3, top), np.int32)
         with self._lock:

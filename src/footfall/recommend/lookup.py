@@ -26,6 +26,7 @@ class Lookup:
         spelled = enumerate(zip(urls, hrefs, strict=True))
         linked = {url[: url.find("/")] + href: page_id for page_id, (url, href) in spelled if href}
         self._known = linked | {url: page_id for page_id, url in enumerate(urls)}
+        self._in_any_case = {url.lower(): url for url in urls}  # as IIS serves a page
         # Not `lru_cache`, which takes one miss at a time: a batch of 1,000 is normalised 100 times faster.
         self._cache: dict[str, int] = {}
 
@@ -37,6 +38,7 @@ class Lookup:
         cache = self._cache
         if new := list({page for page in pages if page not in self._known and page not in cache}):
             for page, name in zip(new, self._names(new, host), strict=True):
+                name = name if name in self._known else self._in_any_case.get(name.lower(), name)
                 cache[page] = self._known[name if name in self._known else bucket_of(name, self._known)]
         return [self._known[page] if page in self._known else cache[page] for page in pages]
 

@@ -51,7 +51,7 @@ class Recommender:
     def recommend(self, pages: Iterable[str] = (), top: int = 5, host: str | None = None) -> Recommendations:
         """The likely profile and the best next pages, after the given ones. The current page comes last.
 
-        Pages are paths or whole addresses. If the store has several hosts, suggestions stay on `host`,
+        Pages are paths or whole addresses. If the store has several sites, suggestions stay on `host`,
         which defaults to that of the current page and then to the busiest.
         """
         return next(self.recommend_many([pages], top, host))
@@ -69,7 +69,7 @@ class Recommender:
 
     def public_pages(self, host: str | None = None) -> list[Page]:
         """Every page of a host that may be offered."""
-        saved, start = self._engine.saved, f"{self._engine.host_for(host)}/"
+        saved, start = self._engine.saved, f"{self._engine.site_for(host)}/"
         pages = map(Page, saved.urls, saved.hrefs, saved.titles)
         return [page for page in pages if page.href and page.url.startswith(start)]
 

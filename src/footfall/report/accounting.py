@@ -6,6 +6,7 @@ MEANINGS = {
     "page": ("Page views", "a person was sent a page or a document"),
     "robot": ("Robots", "a robot was sent a page"),
     "unselected": ("Not selected", "outside --since, --until or --host"),
+    "duplicate": ("Logged twice", "a fuller line has the same request, as behind a proxy"),
     "malformed": ("Malformed", "the request named no path"),
     "error": ("Errors", "status 400 and above, or no answer"),
     "method": ("Not GET", "POST, HEAD and other methods"),

@@ -42,7 +42,9 @@ def recommender_app(store: str | os.PathLike[str], allow_origins: Iterable[str] 
             headers = _DROP_COOKIE if error.drops_cookie else _NO_STORE
             return JSONResponse({"error": str(error)}, error.status, headers)
         headers = _DROP_COOKIE if query.is_private and COOKIE in request.cookies else _NO_STORE
-        body = msgspec.json.encode(_recommendations(reloader.engine(), query))
+        body = msgspec.json.encode(
+            _recommendations(reloader.engine(), query, request.headers.get("host", ""))
+        )
         await asyncio.sleep(0)  # waiting requests are then ranked in a row, while the CPU's caches are warm
         return Response(body, headers=headers, media_type="application/json")
 
@@ -65,13 +67,14 @@ def recommender_app(store: str | os.PathLike[str], allow_origins: Iterable[str] 
     return app
 
 
-def _recommendations(engine: Engine | None, query: Query) -> dict[str, Any]:
+def _recommendations(engine: Engine | None, query: Query, host_header: str) -> dict[str, Any]:
     """The body of a response. Its `seen` are the given pages that are public, and so fit to remember."""
     if engine is None:
         return {"profile": None, "pages": [], "seen": []}
-    seen, hrefs = engine.page_ids(query.pages, query.host), engine.saved.hrefs
+    site = engine.site_for(query.host, query.pages, host_header)
+    seen, hrefs = engine.page_ids(query.pages, site), engine.saved.hrefs
     # An index page says nothing of its visitor, and what came next there is only its own links.
-    (ranking,) = engine.rank([seen[-1:] + seen[:-1] if query.is_index else seen], query.top, query.host)
+    (ranking,) = engine.rank([seen[-1:] + seen[:-1] if query.is_index else seen], query.top, site)
     return {
         "profile": ranking.profile_id,
         "pages": ranking.pages,

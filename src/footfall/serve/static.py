@@ -6,8 +6,10 @@ from importlib.resources import files
 from pathlib import Path
 
 from footfall.atomic import write_atomically
+from footfall.errors import FootfallError
 from footfall.recommend.ranker.ranking import REASONS
 from footfall.recommend.recommender import Recommendations, Recommender
+from footfall.terminal import printable
 
 SCRIPT, RECOMMENDATIONS = "footfall.js", "recommendations.json"
 
@@ -21,6 +23,8 @@ def export_related(
 ) -> int:
     """Write the script, and each public page's related pages. Returns how many pages there are."""
     public = recommender.public_pages(host)
+    if host and not public:
+        raise FootfallError(f"the store has no public page of {printable(host)}. Check --host.")
     positions = {page.url: position for position, page in enumerate(public)}
 
     def listed(found: Recommendations) -> list[tuple[int, int, float]]:

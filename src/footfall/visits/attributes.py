@@ -66,23 +66,35 @@ _LONGEST_AGENT, _LONGEST_TAG = 600, 200  # characters that are looked at
 
 
 def session_attributes(
-    first: Callable[[str], Any], is_person: Mask, own_hosts: Collection[str]
+    first: Callable[[str], Any], is_person: Mask, own_hosts: Collection[str], sites: pa.Array
 ) -> Mapping[str, pa.Array]:
     """The stored attributes that one partition can tell.
 
-    `first(name)` gives that column of each session's first request, with `client` besides those of a log.
+    `first(name)` gives that column of each session's first request, which may also be `client` or `site`.
+    `sites` are all that have page views.
     """
     client, agent = first("client"), first("agent")
     agent = columns.compact(from_codes(np.where(is_person, codes(agent), -1), agent.dictionary))
     names = [_browser_and_system(text[:_LONGEST_AGENT]) for text in agent.dictionary.to_pylist()]
+    elsewhere = _from_elsewhere(first("referrer"), first("site"), own_hosts, sites)
     return {
         "network": recode(client, networks(client.dictionary)),
-        **_arrivals(first("query"), first("referrer"), mask(first("logs_referrer")), own_hosts),
+        **_arrivals(first("query"), elsewhere, mask(first("logs_referrer"))),
         "device": recode(agent, _first_match(agent.dictionary, _DEVICES)),
         "browser": recode(agent, pa.array([browser for browser, _ in names], pa.string())),
         "os": recode(agent, pa.array([system for _, system in names], pa.string())),
         "country": first("country"),
     }
+
+
+def _from_elsewhere(
+    referrer: pa.DictionaryArray, site: pa.DictionaryArray, own_hosts: Collection[str], sites: pa.Array
+) -> pa.DictionaryArray:
+    """Each referrer, or NULL if it is on the request's own site. Another site of the store is elsewhere."""
+    source = recode(referrer, referring_sites(referrer.dictionary)).cast(pa.string())
+    is_neighbour = mask(pc.and_(pc.is_in(source, sites), pc.not_equal(source, site.cast(pa.string()))))
+    is_own = mask(pc.is_in(source, pa.array(own_hosts, pa.string()))) & ~is_neighbour
+    return from_codes(np.where(is_own, -1, codes(referrer)), referrer.dictionary)
 
 
 def referrer_channels(referrers: pa.Array, own_hosts: Collection[str]) -> pa.Array:
@@ -92,8 +104,9 @@ def referrer_channels(referrers: pa.Array, own_hosts: Collection[str]) -> pa.Arr
 
 
 def _arrivals(
-    query: pa.DictionaryArray, referrer: pa.DictionaryArray, logs_referrer: Mask, own_hosts: Collection[str]
+    query: pa.DictionaryArray, referrer: pa.DictionaryArray, logs_referrer: Mask
 ) -> dict[str, pa.DictionaryArray]:
+    """`referrer` is NULL where it is the site's own."""
     source, campaign = (recode(query, _tags(query.dictionary, name)) for name in ("source", "campaign"))
     source = recode(source, without_internal(pc.utf8_lower(source.dictionary)))
     # A tag names a site with or without its ending: chatgpt.com, or facebook.
@@ -101,7 +114,7 @@ def _arrivals(
         columns.join("https://", source.dictionary), r"^[^.]*$", r"\0.com"
     )
     by_source = _first_match(as_referrer, _CHANNELS_BY_REFERRER[:-1])
-    by_referrer = referrer_channels(referrer.dictionary, own_hosts)
+    by_referrer = referrer_channels(referrer.dictionary, ())
     is_tagged = (codes(source) >= 0) | (codes(campaign) >= 0)
     channel = recode(query, _first_match(query.dictionary, _CHANNELS_BY_QUERY))
     for fallback in (
@@ -111,10 +124,9 @@ def _arrivals(
     ):
         channel = coalesce(channel, fallback)
     sites = without_internal(referring_sites(referrer.dictionary), referrer.dictionary)
-    other_site = pc.if_else(by_referrer.is_valid(), sites, NULL_TEXT)
     return {
         "channel": channel,
-        "source": coalesce(source, recode(referrer, other_site)),
+        "source": coalesce(source, recode(referrer, sites)),
         "campaign": campaign,
     }
 

@@ -7,7 +7,8 @@ backwards, a run can take up from any partition and end as a run from the first 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from math import inf
@@ -28,6 +29,9 @@ from footfall.store.writer import Store
 from footfall.version import __version__
 from footfall.visits.boundaries import Boundary, merge
 from footfall.visits.classify import BYTES_FOR_A_REQUEST, Classified, classify
+from footfall.visits.files.series import IIS, index_logs
+from footfall.visits.files.sites import name_sites
+from footfall.visits.files.survey import LOGGED, survey
 from footfall.visits.finish import Names, Numbering, finish, name_pages
 from footfall.visits.hash_index import HashIndex
 from footfall.visits.pages import parameters, public
@@ -45,18 +49,19 @@ def update_sessions(store: Store, job: Job) -> bool:
     """Rebuild what the run's changes touch. Returns whether there were any."""
     settings, manifest, data = job.settings, store.manifest, store.data
     attributes = [attribute.name for attribute in STORED_ATTRIBUTES]
-    inputs = digest_of(__version__, attributes, PERSON_KEYS, settings.of("visits"))
+    ignores_case = all(IIS in log.formats for log in manifest.logs if log.request_count)
+    inputs = digest_of(__version__, attributes, PERSON_KEYS, ignores_case, settings.of("visits"))
     if manifest.sessions.inputs != inputs:
         store.mark_changed(-1)
     if store.changed_from == inf:
         return False
     job.progress.step("Building sessions")
     kept = list(takewhile(lambda partition: partition.settled <= store.changed_from, manifest.partitions))
-    classified, task_bytes = _classify(kept, store, job)
+    kept, classified, task_bytes = _classify(kept, store, job)
     default = _default_site(kept, classified)
     has_hosts = any(partition.counts.hosted_requests for partition in kept)
     if has_hosts and default != manifest.sessions.sites.default:
-        kept, (classified, task_bytes) = [], _classify([], store, job)  # their stored names would be wrong
+        kept, classified, task_bytes = _classify([], store, job)  # their stored names would be wrong
         _default_site(kept, classified)
     gap = settings.session_gap * 1e6
     classified = list(
@@ -65,8 +70,10 @@ def update_sessions(store: Store, job: Job) -> bool:
 
     # Naming and finishing run side by side, so each has half of the memory.
     with_decisions = _with_prior_decisions(kept, classified, data, job)
-    names = job.distribute(partial(name_pages, data, default, settings), with_decisions, 2 * task_bytes)
-    numbered = _numbered(kept, classified, names, data, job)
+    names = job.distribute(
+        partial(name_pages, data, default, ignores_case, settings), with_decisions, 2 * task_bytes
+    )
+    numbered = _numbered(kept, classified, names, ignores_case, data, job)
     finished = job.distribute(partial(finish, data, gap), numbered, 2 * task_bytes)
     manifest.partitions = [*kept, *_with_progress(finished, len(classified), _CLASSIFYING, 1, job)]
     store.mark_settled()
@@ -79,6 +86,7 @@ def update_sessions(store: Store, job: Job) -> bool:
         counts=counts,
         own_hosts=sorted({host for partition in manifest.partitions for host in partition.own_hosts}),
         sites=Sites(default=default, unlabelled=default if is_one_site else None),
+        series_sites=manifest.sessions.series_sites,
         warnings=_warnings(counts),
     )
     if (urls := _files(manifest.partitions, "urls")) and not is_trial(manifest):
@@ -95,18 +103,39 @@ def _with_progress(items: Iterable[Item], count: int, start: float, end: float, 
         yield item
 
 
-def _classify(kept: Sequence[Partition], store: Store, job: Job) -> tuple[list[Classified], int]:
-    """The partitions after those that are kept, and the memory that the largest takes."""
-    logs = [log.number for log in store.manifest.logs]
-    log_ranks = np.full(max(logs, default=0) + 2, -1, np.int32)
-    log_ranks[logs] = np.arange(len(logs))
-    windows = plan(kept, log_ranks, store, job)
+def _classify(kept: list[Partition], store: Store, job: Job) -> tuple[list[Partition], list[Classified], int]:
+    """The partitions that can be kept, those after them, and the memory that the largest takes."""
+    logs, names = index_logs(store.manifest.logs)
+    known = set(names)
+    if any(not _is_surveyed(partition, known) for partition in kept):
+        kept = []
+    windows = plan(kept, logs.ranks, store, job)
     task_bytes = BYTES_FOR_A_REQUEST * max((window.weight for window in windows), default=1)
+    if len(names) > 1:
+        surveys = job.distribute(partial(survey, store.data, logs, names, job.settings), windows, task_bytes)
+        for window, found in zip(windows, surveys, strict=True):
+            window.partition.series = found
+    partitions = [*kept, *(window.partition for window in windows)]
+    sites, before = (
+        name_sites(partition.series or {} for partition in partitions),
+        store.manifest.sessions.series_sites,
+    )
+    store.manifest.sessions.series_sites = sites
+    if any(sites.get(name) != before.get(name) for partition in kept for name in partition.series or ()):
+        return _classify([], store, job)
+    logs = replace(logs, sites={number: sites[name] for number, name in enumerate(names) if name in sites})
     least = task_bytes + RESIDENT_BYTES // 2  # as no library for mining is loaded yet
     if job.executor is None and least > job.settings.memory_limit:
         job.progress.warn(f"These logs may need {least >> 20:,} MiB, which is more than --memory-limit.")
-    classified = job.distribute(partial(classify, store.data, log_ranks, job.settings), windows, task_bytes)
-    return list(_with_progress(classified, len(windows), 0, _CLASSIFYING, job)), task_bytes
+    classified = job.distribute(partial(classify, store.data, logs, job.settings), windows, task_bytes)
+    return kept, list(_with_progress(classified, len(windows), 0, _CLASSIFYING, job)), task_bytes
+
+
+def _is_surveyed(partition: Partition, names: Collection[str]) -> bool:
+    """Whether the partition has the evidence that a run on these series of logs would gather."""
+    if partition.series is None:
+        return len(names) < 2
+    return len(names) > 1 and all(name in names or name.startswith(LOGGED) for name in partition.series)
 
 
 def _files(partitions: Sequence[Partition], table: str) -> list[str]:
@@ -128,12 +157,17 @@ def _with_prior_decisions(
 
 
 def _numbered(
-    kept: Sequence[Partition], partitions: Sequence[Classified], named: Iterable[Names], data: Data, job: Job
+    kept: Sequence[Partition],
+    partitions: Sequence[Classified],
+    named: Iterable[Names],
+    ignores_case: bool,
+    data: Data,
+    job: Job,
 ) -> Iterator[tuple[Classified, Numbering, Boundary]]:
     """Number pages, visitors and sessions as they first appear. Within a partition, pages go by name."""
 
     def index_of(table: str) -> HashIndex:
-        hashes = job.distribute(partial(_stored_hashes, data, table), _files(kept, table))
+        hashes = job.distribute(partial(_stored_hashes, data, table, ignores_case), _files(kept, table))
         return HashIndex().numbered(np.concatenate([np.zeros(0, np.int64), *hashes]))
 
     urls, visitors, gap = index_of("urls"), index_of("visitors"), job.settings.session_gap * 1e6
@@ -158,10 +192,10 @@ def _numbered(
         yield classified, numbering, boundary
 
 
-def _stored_hashes(data: Data, table: str, file: str) -> Ints:
+def _stored_hashes(data: Data, table: str, ignores_case: bool, file: str) -> Ints:
     if table == "visitors":
         return numbers(data.read(file)["hash"])
-    return identities(data.read(file, ["url"])["url"].cast(pa.string()).combine_chunks())
+    return identities(data.read(file, ["url"])["url"].cast(pa.string()).combine_chunks(), ignores_case)
 
 
 def _default_site(kept: Sequence[Partition], partitions: Sequence[Classified]) -> str | None:
@@ -178,6 +212,7 @@ def _summed(parts: Sequence[Counts]) -> Counts:
     sums = [name for name, value in asdict(Counts()).items() if isinstance(value, int)]
     return Counts(
         kinds=dict(sum((Counter(part.kinds) for part in parts), Counter())),
+        sites=dict(sum((Counter(part.sites) for part in parts), Counter())),
         hidden_views=list(map(sum, zip(*(part.hidden_views for part in parts), strict=True))),
         **{name: sum(getattr(part, name) for part in parts) for name in sums},
     )
@@ -199,6 +234,12 @@ def _warnings(counts: Counts) -> list[str]:
         found.append(
             "The log has no user agents. Robots are known only by behaviour, "
             "and people who share an address count as one visitor."
+        )
+    if counts.overwritten_page_requests > proxies.NOTABLE * counts.page_requests:
+        found.append(
+            "A CDN or proxy overwrites the user agent, so robots are known only by behaviour. Have it pass "
+            "on User-Agent and Referer: in CloudFront, with the origin request policy AllViewer. If the "
+            "logged addresses are its own, also log X-Forwarded-For and name them with --trusted-proxy."
         )
     if "prefetch" in counts.kinds:
         found.append(

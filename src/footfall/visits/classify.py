@@ -18,18 +18,22 @@ from footfall.store.manifest import Counts, Partition
 from footfall.urls import referring_sites, sites_of
 from footfall.visits import kinds, sessions
 from footfall.visits.attributes import session_attributes
+from footfall.visits.files.requests import distinct_requests
+from footfall.visits.files.series import LogIndex
 from footfall.visits.kinds import Kind
 from footfall.visits.pages.names import Targets, find_targets
 from footfall.visits.pages.parameters import PageRequests
 from footfall.visits.partitions import Window, gather, store_requests
-from footfall.visits.views.find import find_views
+from footfall.visits.views.find import by_site, find_views
 from footfall.visits.views.frameworks import page_addresses
 from footfall.visits.views.repeats import drop_repeats
 from footfall.visits.visitors import proxies
+from footfall.visits.visitors.cdn import overwritten_agents
 from footfall.visits.visitors.evidence import HISTORY_ROWS, visitor_days
 from footfall.visits.visitors.identify import Visitors, find_visitors, own_hosts, referring_paths
 
 BYTES_FOR_A_REQUEST = 550  # of weight 1
+_NOBODY = -2  # the visitor of a duplicate; -1 is that of a session whose visitor is not here
 _OF_VIEWS = [
     "time",
     "utc_offset",
@@ -41,6 +45,10 @@ _OF_VIEWS = [
     "status",
     "bytes",
     "referrer",
+    "site",
+    "is_untrusted",
+    "is_overwritten",
+    "ignores_case",
 ]
 
 
@@ -53,13 +61,12 @@ class Classified:
     site_views: Mapping[str | None, int]  # the likeliest people's page views of each site
 
 
-def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) -> Classified:
-    partition, table = window.partition, gather(window, log_ranks, data)
-    requests, gap = columns.arrays(table), settings.session_gap * 1e6
-    times = numbers(requests["time"])
-    is_inside = (times >= partition.start) & (times < partition.end)  # and not in the window's margins
-    origin, is_untrusted = proxies.origins(requests["peer"], requests["forwarded"], settings.trusted_proxy)
-    requests["client"] = columns.coalesce(origin, requests["peer"])
+def classify(data: Data, logs: LogIndex, settings: Settings, window: Window) -> Classified:
+    partition, table = window.partition, gather(window, logs.ranks, data)
+    distinct, gap = distinct_requests(table, logs, settings), settings.session_gap * 1e6
+    times, requests = numbers(table["time"]), distinct.columns
+    is_stored = (times >= partition.start) & (times < partition.end)  # and not in the window's margins
+    is_inside = is_stored[distinct.is_kept]
 
     # First by each request's own line, and then, for those that are left as page views, by the others.
     path, requests["query"], is_data = page_addresses(
@@ -67,11 +74,16 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
     )
     requests["path"] = path
     path_kind = columns.broadcast(path, kinds.path_kinds(path.dictionary, settings), Kind.PAGE)
+    path_kind[kinds.are_ignored_in_any_case(path, mask(requests["ignores_case"]), settings)] = Kind.IGNORED
     kind = kinds.request_kinds(requests, path_kind, is_data, settings)
-    found = find_views(requests, kind, is_data, settings)
+    is_overwritten = overwritten_agents(requests, kind)
+    requests["is_overwritten"] = pa.array(is_overwritten)
+    browsed = find_views(requests, kind, is_data, settings)
+    visited = _with_default(requests["site"], browsed.rows)
+    found = by_site(browsed, codes(visited))
     requests["client"], visitor, rows = found.client, found.visitor, found.rows
     opened = np.where(is_inside, np.minimum(found.time, partition.end - 1), found.time)
-    logged, requests["time"] = requests["time"], pa.array(opened, requests["time"].type)
+    requests["time"] = pa.array(opened, requests["time"].type)
     views = {name: _taken(requests[name], rows) for name in ("client", *_OF_VIEWS)}
     view_kind = kinds.doubtful_kinds(
         views["path"], kinds.public_sections(requests["referrer"], path), settings
@@ -79,8 +91,7 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
     visitors = find_visitors(views, visitor[rows], settings)
     client = codes(requests["client"])
     views["loads_files"] = pa.array(np.isin(client[rows], client[kind == Kind.ASSET], kind="table"))
-    counts = _hide(views, view_kind, visitors, is_untrusted[rows], is_inside[rows], settings)
-    views["site"] = columns.recode(views["host"], sites_of(views["host"].dictionary))
+    counts = _hide(views, view_kind, visitors, found.is_from_edge[rows], is_inside[rows], settings)
     counts.hosted_requests = int(np.count_nonzero(is_inside[rows] & (codes(views["site"]) >= 0)))
     targets = _targets(views, settings)
     viewed = drop_repeats(views, view_kind, visitors, targets.page, found.challenges, gap)
@@ -92,17 +103,25 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
     owner = visitors.of_view[cut.rows[cut.starts]]
     # In order of start and visitor, so that the order of the lines breaks no tie.
     order = np.lexsort(
-        (codes(visitors.agent)[owner], codes(visitors.client)[owner], opened[rows[cut.rows[cut.starts]]])
+        (
+            codes(columns.compact(views["site"], sort=True))[cut.rows[cut.starts]],
+            codes(visitors.agent)[owner],
+            codes(visitors.client)[owner],
+            opened[rows[cut.rows[cut.starts]]],
+        )
     )
     cut, owner = cut.take(order), owner[order]
-    firsts, stored_row = rows[cut.rows[cut.starts]], is_inside.cumsum(dtype=np.int32) - 1
-    hashes = columns.hash_rows(*(requests[name].take(found.visitor_rows) for name in ("client", "agent")))
+    firsts, stored_row = rows[cut.rows[cut.starts]], (is_stored.cumsum(dtype=np.int32) - 1)[distinct.is_kept]
+    hashes = columns.hash_rows(
+        *(column.take(found.visitor_rows) for column in (requests["client"], requests["agent"], visited))
+    )
     of_view = targets.of_view[cut.rows]
     target, target_rows = columns.group(of_view)  # only those that the sessions have are named
     viewed_targets = columns.compacted(targets.table.take(of_view[target_rows]))
     tables = {"targets": viewed_targets, "decisions": targets.decisions}
     is_declared = visitors.is_declared[owner]
-    evidence, visitor_day = visitor_days(requests, kind, visitor, cut.among(rows), is_declared, hosts)
+    has_browser = ~is_declared & ~is_overwritten[firsts]
+    evidence, visitor_day = visitor_days(requests, kind, browsed.visitor, cut.among(rows), is_declared, hosts)
     tables["evidence"], history = evidence, evidence[-HISTORY_ROWS:]
     tables["sessions"] = pa.table(
         {
@@ -112,7 +131,9 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
             "ended": views["time"].take(cut.rows[cut.starts + cut.views - 1]),
             "views": cut.views.astype(np.int32),
             **{name: column.take(owner) for name, column in visitors.robots.items()},
-            **session_attributes(lambda name: _taken(requests[name], firsts), ~is_declared, hosts),
+            **session_attributes(
+                lambda name: _taken(requests[name], firsts), has_browser, hosts, views["site"].dictionary
+            ),
             "visitor_day": visitor_day,
             "is_named_person": visitors.is_named_person[owner],
             "visitor": hashes[visitor[firsts]],
@@ -127,14 +148,16 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
             **{name: views[name].take(cut.rows) for name in ("time", "referrer", "utc_offset")},
         }
     )
-    labels = {"kind": kind, "origin": origin, "visitor": visitor, "time": logged}
-    tables["labels"] = columns.filtered(pa.table(labels), is_inside)
+    labels = {"kind": distinct.of_lines(kind, Kind.DUPLICATE), "visitor": distinct.of_lines(visitor, _NOBODY)}
+    tables["labels"] = columns.filtered(
+        pa.table(labels | distinct.labels | {"time": table["time"]}), is_stored
+    )
     tables["visitors"] = pa.table({"hash": hashes})
     failed = np.flatnonzero(is_inside & kinds.are_failed_pages(requests, kind, path_kind))
     errors = {name: _taken(requests[name], failed) for name in ("time", "utc_offset", "host", "path")}
     tables["errors"] = pa.table({"row": stored_row[failed], **errors})
 
-    file = store_requests(columns.filtered(table, is_inside), window, data)
+    file = store_requests(columns.filtered(table, is_stored), window, data)
     derived = {"evidence": data.write("evidence", history)}
     # Robots try any host name that leads here, so only the likeliest people count, if there are any.
     is_likely = np.append(mask(evidence["loads"]) | (numbers(evidence["clicks"]) > 0), False)[visitor_day]
@@ -153,6 +176,17 @@ def classify(data: Data, log_ranks: Ints, settings: Settings, window: Window) ->
     )
 
 
+def _with_default(site: pa.DictionaryArray, views: Ints) -> pa.DictionaryArray:
+    """Give the requests with no site to the likely default: the busiest, if most page views have one."""
+    counts = np.bincount(codes(site)[views] + 1, minlength=2)
+    if not site.null_count or counts[1:].sum() < max(1, counts[0]):
+        return site
+    busiest = pc.min(site.dictionary.take(np.flatnonzero(counts[1:] == counts[1:].max())))
+    return columns.from_codes(
+        np.where(codes(site) < 0, pc.index(site.dictionary, busiest).as_py(), codes(site)), site.dictionary
+    )
+
+
 def _taken(column: pa.Array, rows: Ints) -> Any:
     taken = column.take(rows)
     return columns.compact(taken) if isinstance(taken, pa.DictionaryArray) else taken
@@ -162,7 +196,7 @@ def _hide(
     views: Mapping[str, pa.Array],
     kind: Ints,
     visitors: Visitors,
-    is_untrusted: Mask,
+    is_from_edge: Mask,
     is_inside: Mask,
     settings: Settings,
 ) -> Counts:
@@ -171,8 +205,8 @@ def _hide(
         (kind == Kind.PAGE) & ~(visitors.is_declared | visitors.is_named_person)[visitors.of_view]
     )
     client, agent = views["client"].take(rows), codes(views["agent"])
-    loads = mask(views["loads_files"])[rows]
-    cause = proxies.hidden(client, agent[rows], is_untrusted[rows], loads, settings.trusted_proxy)
+    marks = mask(views["is_untrusted"])[rows], is_from_edge[rows], mask(views["loads_files"])[rows]
+    cause = proxies.hidden(client, agent[rows], marks, settings.trusted_proxy)
     kind[rows[cause >= 0]] = Kind.HIDDEN
     shown = columns.compact(client.filter(cause < 0)).dictionary
     return Counts(
@@ -181,6 +215,7 @@ def _hide(
         masked_clients=int(matches(shown, proxies.MASKED).sum()),
         page_requests=int(is_inside.sum()),
         agentless_page_requests=int((is_inside & (agent < 0)).sum()),
+        overwritten_page_requests=int((is_inside & mask(views["is_overwritten"])).sum()),
     )
 
 
@@ -188,7 +223,7 @@ def _targets(views: Mapping[str, pa.Array], settings: Settings) -> Targets:
     is_whole = pc.and_(pc.equal(views["status"].fill_null(200), 200), pc.greater(views["bytes"], 0))
     sizes = np.asarray(pc.if_else(is_whole, views["bytes"], None).cast(pa.float32(), safe=False))
     requests = PageRequests(views["path"], views["query"], codes(views["client"]), sizes)
-    return find_targets(views["site"], requests, settings)
+    return find_targets(views["site"], views["ignores_case"], requests, settings)
 
 
 def _site_views(

@@ -55,14 +55,22 @@ class Numbering:
 
 
 def name_pages(
-    data: Data, default_site: str | None, settings: Settings, task: tuple[Classified, HashIndex]
+    data: Data,
+    default_site: str | None,
+    ignores_case: bool,
+    settings: Settings,
+    task: tuple[Classified, HashIndex],
 ) -> Names:
     """The index has the decisions on query parameters that stand from earlier partitions."""
     classified, prior = task
     targets, decisions = (data.read(classified.spills[name]) for name in ("targets", "decisions"))
     names = page_names(targets, decisions, prior, default_site, settings)
     names = columns.compact(columns.encode(names), sort=True)
-    return Names(data.spill(pa.table({"url": names.dictionary})), identities(names.dictionary), codes(names))
+    return Names(
+        data.spill(pa.table({"url": names.dictionary})),
+        identities(names.dictionary, ignores_case),
+        codes(names),
+    )
 
 
 def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary]) -> Partition:
@@ -108,6 +116,7 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
             {
                 "kind": columns.from_codes(kind, KIND_NAMES),
                 "origin": labels["origin"],
+                "file_site": labels["file_site"],
                 "session_id": session_ids,
             }
         ),
@@ -126,6 +135,8 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
         if len(table) or name in _ALWAYS_WRITTEN
     }
     begun = np.delete(is_person, boundary.continuing)
+    entries = np.delete(name[lengths.cumsum() - lengths], boundary.continuing)[begun]
+    sites = columns.encode(columns.split_once(names, "/")[0]).take(entries).value_counts()
     return replace(
         partition,
         derived=partition.derived | files,
@@ -133,6 +144,7 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
             partition.counts,
             other_site_views=int(is_elsewhere.sum()),
             kinds=kind_counts(kind),
+            sites=dict(zip(*(column.to_pylist() for column in sites.flatten()), strict=True)),
             people=int(begun.sum()),
             robots=int((~begun).sum()),
         ),

@@ -31,6 +31,7 @@ class Kind(IntEnum):
     POLLING = 14
     HIDDEN = 15
     REPEAT = 16
+    DUPLICATE = 17
 
 
 KIND_NAMES = [kind.name.lower() for kind in Kind]
@@ -113,6 +114,13 @@ def request_kinds(
 def are_named_pages(path: pa.DictionaryArray, settings: Settings) -> Mask:
     """Which requests are for a path that --page names."""
     return matches(path, _glob(settings.page)) if settings.page else np.zeros(len(path), bool)
+
+
+def are_ignored_in_any_case(path: pa.DictionaryArray, ignores_case: Mask, settings: Settings) -> Mask:
+    """Which requests to a server that ignores case are for a path that --ignore names."""
+    if not settings.ignore:
+        return np.zeros(len(path), bool)
+    return ignores_case & matches(path, f"(?i){_glob(settings.ignore)}")
 
 
 def _match_with_query(path: pa.DictionaryArray, query: pa.DictionaryArray, patterns: Sequence[str]) -> Mask:

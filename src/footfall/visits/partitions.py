@@ -149,11 +149,11 @@ def _divide(data: Data, cuts: Ints, files: Sequence[RequestFile]) -> list[Reques
     return [file for rows in runs for file in spill_requests(data, compacted(table.take(rows)))]
 
 
-def gather(window: Window, log_ranks: Ints, data: Data) -> pa.Table:
+def gather(window: Window, log_ranks: Ints, data: Data, columns: list[str] | None = None) -> pa.Table:
     """The window's requests, in the order of their logs and lines."""
     tables = []
     for file in window.files:
-        table = data.read(file.name)
+        table = data.read(file.name, columns)
         times, is_listed = numbers(table["time"]), log_ranks.take(table["log"], mode="clip") >= 0
         is_inside = (times >= window.start) & (times < window.end) & is_listed
         tables.append(table if is_inside.all() else compacted(filtered(table, is_inside)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,8 @@ from footfall.visits.classify import Classified
 from footfall.visits.visitors.effects import WINDOW_DAYS
 from footfall.visits.visitors.evidence import HISTORY_ROWS
 from footfall.visits.visitors.robots import PERSON_REASONS, ROBOT_REASONS, judge
+
+_MOST_SITES = 32  # that are judged apart, as each costs time; the smallest are judged together
 
 
 def with_history(
@@ -43,12 +46,11 @@ def add_verdicts(data: Data, gap: float, task: tuple[Classified, list[str]]) -> 
         data.read(classified.spills["evidence"]),
     )
     past = data.read_all(history)[-HISTORY_ROWS:] if history else evidence[:0]
-    verdicts = judge(pa.concat_tables([past, evidence]))
+    verdicts = _judge_each_site(pa.concat_tables([past, evidence]))
     unit, is_named = numbers(sessions.pop("visitor_day")), mask(sessions.pop("is_named_person"))
     is_judged = (unit >= 0) & ~is_named
     probability, robot_reason, person_reason = (
-        np.append(values, 0)[np.where(is_judged, len(past) + unit, -1)]
-        for values in (verdicts.probability, verdicts.robot_reason, verdicts.person_reason)
+        np.append(values, 0)[np.where(is_judged, len(past) + unit, -1)] for values in verdicts
     )
     # More digits would only take room.
     percent = np.where(is_named, 100, np.round(100 * probability)).astype(np.int8)
@@ -65,3 +67,14 @@ def add_verdicts(data: Data, gap: float, task: tuple[Classified, list[str]]) -> 
     table = pa.table(sessions)
     spills = {"sessions": data.spill(table), "edges": data.spill(edges_of(table, classified.partition, gap))}
     return replace(classified, spills={**classified.spills, **spills})
+
+
+def _judge_each_site(evidence: pa.Table) -> list[Any]:
+    """The fields of `Verdicts`. What is usual for people on one site is not on another."""
+    _, site, sizes = np.unique(evidence["site"], return_inverse=True, return_counts=True)
+    site = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), _MOST_SITES)[site]
+    parts = [judge(columns.filtered(evidence, site == one)) for one in range(site.max(initial=0) + 1)]
+    place = np.argsort(columns.order_by(site)) if len(parts) > 1 else slice(None)
+    return [
+        np.concatenate(field)[place] for field in zip(*(vars(part).values() for part in parts), strict=True)
+    ]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from footfall.columns import Floats, Ints, Mask, join, mask, matches, split_once, totals
 from footfall.job import Job
 from footfall.store.query import connect, interruptibly
+from footfall.store.schema import site_label, site_of_host
 from footfall.store.selection import Selection
 from footfall.store.writer import Store
 from footfall.urls import INDEX, SEARCH_ENGINE, folders_of
@@ -20,8 +21,8 @@ _ENDING = f"{INDEX}|/$"
 _NEVER = -(1 << 62)  # a time before any request
 _MAX_SPELLINGS = 250_000  # the most requested, to bound memory
 # Robots and people who come from a search have not logged in, so they are strangers.
-_COUNT_RESPONSES = """
-    select host, path, query,
+_COUNT_RESPONSES = f"""
+    select site, path, query,
         count(*) filter (is_served) as served,
         count(*) filter (is_refused) as refused,
         count(*) filter (status = 401) as challenged,
@@ -30,17 +31,17 @@ _COUNT_RESPONSES = """
         floor(avg(time) filter (is_refused))::bigint as usually_refused,
         max(time) filter (is_refused or status in (404, 410, 451) or status >= 500) as last_failed
     from (
-        select host, path, status, epoch_us(time) as time,
+        select {site_label(site_of_host("host"))} as site, path, status, epoch_us(time) as time,
             coalesce(status, 200) in (200, 203, 206, 304) as is_served,
             status in (302, 303, 307, 401, 403) as is_refused,
             kind = 'robot' or regexp_matches(referrer, $search) as is_stranger,
             if(selects, query, null) as query
         from requests join wanted on wanted.path_stem = regexp_replace(path, $ending, '')
-        where coalesce(method, 'GET') = 'GET' and kind <> 'unselected'
+        where coalesce(method, 'GET') = 'GET' and kind not in ('unselected', 'duplicate')
             and (selects or query is null or coalesce(status, 200) < 400 or status = 401)
     )
     group by all
-    order by served + refused + challenged desc, host, path, query
+    order by served + refused + challenged desc, site, path, query
     limit $most"""
 
 
@@ -103,12 +104,11 @@ def _by_page(counts: pa.Table, urls: pa.Array, job: Job) -> tuple[pa.Table, Ints
     Other spellings say nothing, since /a may always redirect to /a/.
     """
     counts = counts.sort_by([("served", "descending")])
-    host, query = (
-        join(mark, counts[column]).fill_null("") for mark, column in (("x://", "host"), ("?", "query"))
-    )
-    names = names_among(join(host, counts["path"], query).combine_chunks(), urls, job.settings)
+    site, query = counts["site"].combine_chunks(), join("?", counts["query"]).fill_null("")
+    names = names_among(join("x://", site, counts["path"], query).combine_chunks(), urls, job.settings)
     # Nor does a 404 for /?id=999 say anything of the page /.
     is_own = mask(counts["query"].is_null()) | matches(names, r"\?") | (counts["served"].to_numpy() > 0)
+    is_own &= mask(pc.equal(split_once(names, "/")[0], site))
     counts, names = counts.filter(is_own), names.filter(is_own)
     paths, page = counts["path"].take(pc.index_in(urls, names)).combine_chunks(), pc.index_in(names, urls)
     is_kept = mask(pc.equal(counts["path"], paths.take(page)))
@@ -116,7 +116,7 @@ def _by_page(counts: pa.Table, urls: pa.Array, job: Job) -> tuple[pa.Table, Ints
 
 
 def _count_responses(urls: pa.Array, selection: Selection, store: Store, job: Job) -> pa.Table:
-    """Count the responses of each kind for each host, path and query that may spell one of the pages."""
+    """Count the responses of each kind for each site, path and query that may spell one of the pages."""
     path, query = split_once(pc.replace_substring_regex(urls, "^[^/]*", ""), "?")
     stems = pc.replace_substring_regex(path, _ENDING, "")
     wanted = pa.table({"path_stem": stems, "selects": query.is_valid()})

@@ -24,20 +24,24 @@ _SESSION_IN_PATH = r"(?i);(jsessionid|sid|phpsessid|sessionid)=[^/]*|/\(([a-z]\(
 class Targets:
     """What was asked for, less what can be no part of a name."""
 
-    table: pa.Table  # each distinct site, path and query, with its views
+    table: pa.Table  # each distinct site, path and query, with its views and whether its server ignores case
     of_view: Ints  # a row of that
     page: Ints  # a code for each view's page, to go by these requests alone
     decisions: pa.Table
 
 
-def find_targets(site: pa.DictionaryArray, requests: PageRequests, settings: Settings) -> Targets:
+def find_targets(
+    site: pa.DictionaryArray, ignores_case: pa.Array, requests: PageRequests, settings: Settings
+) -> Targets:
     path = columns.recode(requests.path, _tidy(requests.path.dictionary))
     query, reduced, decisions = learn(replace(requests, path=path), settings.parameters)
-    of_view, rows = group(codes(path), codes(query), codes(site))
-    table = pa.table({"site": site, "path": path, "query": query}).take(rows)
+    of_view, rows = group(codes(path), codes(query), codes(site), columns.mask(ignores_case).astype(np.int8))
+    table = pa.table({"site": site, "path": path, "query": query, "ignores_case": ignores_case}).take(rows)
     path = path.take(rows)
     if (is_index := matches(path.dictionary, INDEX)).any():
         path = columns.recode(path, replace_where(path.dictionary, is_index, _folder))
+    if (is_folded := columns.mask(table["ignores_case"])).any():
+        path = columns.choose(is_folded, columns.recode(path, pc.utf8_lower(path.dictionary)), path)
     page, _ = group(codes(path), codes(reduced)[rows], codes(site)[rows])
     return Targets(
         table.append_column("views", pa.array(np.bincount(of_view))), of_view, page[of_view], decisions
@@ -48,16 +52,18 @@ def page_names(
     targets: pa.Table, decisions: pa.Table, prior: HashIndex, default_site: str | None, settings: Settings
 ) -> pa.Array:
     """The stored name of each target's page. It starts with the site, unless that is the default one."""
-    site, path, query, views = columns.arrays(targets).values()
+    site, path, query, ignores_case, views = columns.arrays(targets).values()
     paths, queries = (
         path.cast(pa.string()),
         selecting_queries(path, query.cast(pa.string()), decisions, prior),
     )
     ending, is_index = join("?", queries).fill_null(""), matches(path, INDEX)
     names = join(replace_where(paths, is_index, _folder), ending)
-    if (is_index & columns.mask(queries.is_valid())).any():
-        # /?id=7 and /index.php?id=7 are one page. It goes by the spelling that is used most.
+    if (is_index & columns.mask(queries.is_valid())).any() or ignores_case.true_count:
+        # /?id=7 and /index.php?id=7 are one page, as /a and /A are to IIS. It goes by its commonest spelling.
         spelled = pc.if_else(queries.is_valid(), join(paths, ending), names)
+        names = replace_where(names, columns.mask(ignores_case), _folded)
+        names = join(site.cast(pa.string()).fill_null(default_site or ""), names)
         spelling = codes(columns.encode(spelled))
         ranked = pa.table(
             {
@@ -72,8 +78,9 @@ def page_names(
     return join(columns.blank_to_null(site.cast(pa.string()), (default_site or "",)).fill_null(""), names)
 
 
-def identities(names: pa.Array) -> Ints:
+def identities(names: pa.Array, ignores_case: bool) -> Ints:
     """A hash for each name, which is the same for each spelling of a page."""
+    names = _folded(names) if ignores_case else names
     ending = rf"(?:{INDEX.removesuffix('$')}|/)\?"
     is_spelled = matches(names, ending) if columns.any_has(names, "?") else np.zeros(len(names), bool)
     return columns.hash_rows(
@@ -81,6 +88,12 @@ def identities(names: pa.Array) -> Ints:
             names, is_spelled, lambda some: pc.replace_substring_regex(some, f"^([^?]*?){ending}", r"\1?")
         )
     )
+
+
+def _folded(names: pa.Array) -> pa.Array:
+    """The names with their paths in lower case. A query is the application's to read, and stays."""
+    path, query = columns.split_once(names, "?")
+    return join(pc.utf8_lower(path), join("?", query).fill_null(""))
 
 
 def _tidy(paths: pa.Array) -> pa.Array:

@@ -140,20 +140,25 @@ def neighbours(
     return before, after
 
 
-def _are_inner(requests: Mapping[str, pa.Array], timeline: Timeline) -> Mask:
-    """Which referrers are on this site: on the request's host, or on one that has been shown to be ours.
+def proofs(timeline: Timeline, site: Ints) -> Ints:
+    """The positions whose referrer shows its site to be ours, since it names what the visitor fetched here.
 
-    A host is shown to be ours by a referrer there that names what the visitor fetched here. Any site has a
-    home page, so that counts only for what follows it at once.
+    Any site has a home page, so that counts only for what follows it at once.
     """
-    referrer, host, addresses = requests["referrer"], requests["host"], timeline.addresses
-    sites = columns.recode(referrer, referring_sites(referrer.dictionary))
-    site, day = codes(sites)[timeline.rows], timeline.time // DAY
+    addresses = timeline.addresses
     is_deep = addresses.source_path != pc.index(addresses.paths, "").as_py()
     is_new = (site != site[timeline.parent]) & (timeline.lag <= AT_ONCE)
-    proofs = np.flatnonzero((timeline.parent >= 0) & ~addresses.is_self & (is_deep | is_new))
+    return np.flatnonzero((timeline.parent >= 0) & ~addresses.is_self & (is_deep | is_new))
+
+
+def _are_inner(requests: Mapping[str, pa.Array], timeline: Timeline) -> Mask:
+    """Which referrers are on this site: on the request's host, or on one that has been shown to be ours."""
+    referrer, host = requests["referrer"], requests["host"]
+    sites = columns.recode(referrer, referring_sites(referrer.dictionary))
+    site, day = codes(sites)[timeline.rows], timeline.time // DAY
+    shown = proofs(timeline, site)
     since = np.full(len(sites.dictionary) + 1, np.iinfo(np.int64).max)
-    np.minimum.at(since, site[proofs], day[proofs])
+    np.minimum.at(since, site[shown], day[shown])
     since[:-1][matches(columns.join("http://", sites.dictionary), SEARCH_ENGINE)] = since[-1]
     as_site = np.asarray(pc.index_in(referring_sites(host.dictionary), sites.dictionary).fill_null(-2))
     return np.asarray((since[site] <= day) | (broadcast(host, as_site, -2)[timeline.rows] == site))

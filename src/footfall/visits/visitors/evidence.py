@@ -192,6 +192,7 @@ def visitor_days(
     can_load = views.total(~is_file) > 0
     table = {
         "day": day.astype(np.int32),
+        "site": _hashed(requests["separate_site"].take(first)),
         "visitor": _hashed(client, agent),
         "address": _hashed(client),
         "subnet": _hashed(recode(client, subnets(client.dictionary))),

@@ -49,7 +49,8 @@ def find_visitors(views: Mapping[str, pa.Array], visitor: Ints, settings: Settin
     logs_agent, has_agent = mask(views["logs_agent"]), codes(views["agent"]) >= 0
     is_nameless = totals(of_view, logs_agent & ~has_agent, len(rows)) > 0
     is_nameless &= (totals(of_view, has_agent) > 0).sum() > 0.5 * (totals(of_view, logs_agent) > 0).sum()
-    cause = np.select([is_person, codes(robot) >= 0, is_named, is_nameless], [-1, 0, 1, 2], -1)
+    is_declared = (codes(robot) >= 0) & ~mask(views["is_overwritten"])[rows]
+    cause = np.select([is_person, is_declared, is_named, is_nameless], [-1, 0, 1, 2], -1)
     robots = {
         "robot": columns.choose(
             cause == 0, robot, from_codes(np.maximum(cause - 1, -1), ["named by --robot", "no agent"])

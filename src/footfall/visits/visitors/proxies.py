@@ -23,6 +23,10 @@ CLOUDFLARE = (
     *("2400:cb00::/32", "2606:4700::/32", "2803:f800::/32", "2405:b500::/32", "2405:8100::/32"),
     *("2a06:98c0::/29", "2c0f:f248::/32"),
 )
+# What CDNs and caches send to the origin, unless they are told to pass the visitor's agent on.
+CDN_AGENT = (
+    r"(?i)^(amazon cloudfront|akamai( edge)?|fastly|varnish|(bunny|key)cdn|cdn77|cloudflare)(/[\d.]+)?$"
+)
 _CROWD = 8  # this many different browsers at one address are not one household
 NOTABLE = 0.05
 MASKED = r"\.0$|::$"
@@ -31,8 +35,14 @@ CAUSES = (
     f"came through Cloudflare, a proxy. {_FIX}",
     "came through a proxy that is not trusted. Name its addresses with --trusted-proxy",
     f"came from one address or a few, so through a proxy. {_FIX}",
+    f"came through a CDN or a proxy with many addresses. {_FIX}, and name the CDN's with --trusted-proxy",
     "have an address that is absent or wholly masked",
 )
+
+
+def are_proxies(clients: pa.Array, named: Sequence[str]) -> Mask:
+    """Which addresses are trusted to be a proxy's."""
+    return within(clients, (*PRIVATE, *CLOUDFLARE, *named)) | matches(clients, "^localhost$")
 
 
 def origins(
@@ -44,17 +54,15 @@ def origins(
     """
     if not len(forwarded.dictionary):
         return forwarded, np.zeros(len(peer), bool)
-    trusted = (*PRIVATE, *CLOUDFLARE, *named)
     lists = pc.split_pattern(forwarded.dictionary, ",")
     hops = addresses.clients(pc.ascii_trim(lists.flatten(), ' "'))
     starts, ends = lists.offsets.to_numpy()[:-1], lists.offsets.to_numpy()[1:]
-    last_outsider = np.maximum.reduceat(np.where(within(hops, trusted), -1, np.arange(len(hops))), starts)
+    last_outsider = np.maximum.reduceat(np.where(are_proxies(hops, named), -1, np.arange(len(hops))), starts)
     chosen = np.maximum(last_outsider, starts)
     chosen += ~(matches(hops, IPV4) | matches(hops, IPV6))[chosen]  # "unknown" ends the trail
     origin = columns.recode(forwarded, hops.take(pa.array(chosen, mask=chosen >= ends)))
 
-    is_proxy = within(peer.dictionary, trusted) | matches(peer.dictionary, "^localhost$")
-    believed = broadcast(peer, is_proxy, True)
+    believed = broadcast(peer, are_proxies(peer.dictionary, named), True)
     # A server that has already put the client in the peer's place may still log the list.
     as_peer = pc.index_in(origin.dictionary, peer.dictionary).fill_null(-1).to_numpy()
     elsewhere = broadcast(origin, as_peer, -1) != codes(peer)
@@ -63,12 +71,14 @@ def origins(
 
 
 def hidden(
-    client: pa.DictionaryArray, agent: Ints, is_untrusted: Mask, loads: Mask, named: Sequence[str]
+    client: pa.DictionaryArray, agent: Ints, marks: tuple[Mask, Mask, Mask], named: Sequence[str]
 ) -> Ints:
     """For each of people's page views, the index in CAUSES of why its address is not theirs, or -1.
 
-    `loads` says whether anyone at the view's address loads embedded files.
+    `marks` say whether a view came through a proxy that is not trusted, whether it came from a CDN's edge,
+    and whether anyone at its address loads embedded files.
     """
+    is_untrusted, is_from_edge, loads = marks
     known, count = codes(client) >= 0, len(client.dictionary)
     views = totals(codes(client)[known], size=count)
     browsers = columns.count_distinct(codes(client)[known], agent[known], count)
@@ -85,6 +95,7 @@ def hidden(
         by_cloudflare,
         is_untrusted & (is_untrusted.sum() >= 0.5 * len(client)),
         broadcast(client, crowded | within(client.dictionary, named), False),
+        is_from_edge,
         ~known | matches(client, r"^(0\.0\.0\.0|::)$"),
     ]
     return np.select(causes, list(range(len(CAUSES))), -1)
