@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 from helpers import address, column, line, paths, rows, visit_lines
+from traffic import combined, visits
 
 import footfall
 
@@ -37,15 +38,7 @@ def test_one_view_under_another_host_changes_nothing_else(host, mined, write):
 
 def test_a_second_site_is_shown_in_the_labels_and_profiles_keep_their_numbers(mined, write):
     sizes = dict(rows(mined, "from profile_sizes"))
-    shop = [
-        line(path, n + second, address(n + 1), referrer=came)
-        for n in range(1000)
-        for path, second, came in (
-            (f"/item/{n % 7}", 0, "https://www.google.com/"),
-            ("/shop.css", 0, "-"),
-            ("/sizes", 20, f"https://shop.example.org/item/{n % 7}"),
-        )
-    ]
+    shop = combined(visits("shop.example.org", 400))
     result = footfall.mine(write(at("shop.example.org", shop)), store="store", report=None)
     assert set(column(result, "select distinct split_part(url, '/', 1) from urls")) == {
         "example.org",
@@ -88,10 +81,10 @@ def test_a_log_without_hosts_is_of_the_site_that_its_clicks_come_from(ingest):
 
 
 def test_site_and_result_are_of_the_host_that_is_named(write):
-    visits = visit_lines([["/a", "/b"], ["/c", "/d"]] * 20)
+    lines = visit_lines([["/a", "/b"], ["/c", "/d"]] * 20)
     log = write(
-        at("example.org", visits * 2)
-        + at("shop.example.org", (text.replace("240.", "242.") for text in visits))
+        at("example.org", lines * 2)
+        + at("shop.example.org", (text.replace("240.", "242.") for text in lines))
     )
     write("<title>Boots</title><p>Leather boots for the winter.</p>", "shop/a.html")
     result = footfall.mine(log, store="store", host="shop.example.org", site="shop", report=None)

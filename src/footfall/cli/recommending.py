@@ -35,8 +35,10 @@ def _recommend(
     check_top(top := top if top is not None else 10 if export else 5)
     host = host and host.lower()
     if export:
-        count = export_related(Recommender(store), export, top, host)
-        console.say(f"Wrote the script and what is related to {counted(count, 'page')} into {export}.")
+        count = export_related(recommender := Recommender(store), export, top, host)
+        site = next((page.url.partition("/")[0] for page in recommender.public_pages(host)), "")
+        exported = counted(count, "page") + (f" of {printable(site)}" if site else "")
+        console.say(f"Wrote the script and what is related to {exported} into {export}.")
     elif pages == ["-"]:
         _recommend_for_each_line(store, top, host)
     else:

@@ -2,6 +2,7 @@
 
 from footfall.store.manifest import Manifest
 
+NAMELESS_SITE = "(no name)"  # the default site, if its logs do not show its host
 MEANINGS = {
     "page": ("Page views", "a person was sent a page or a document"),
     "robot": ("Robots", "a robot was sent a page"),

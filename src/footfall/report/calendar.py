@@ -15,7 +15,8 @@ _HITS = """
     from (
         select utc_offset, kind, status, count(*) as count, sum(bytes) as bytes,
             min(time) as first, max(time) as last
-        from requests where kind <> 'unselected' group by quarter(time), utc_offset, kind, status)"""
+        from requests where kind not in ('unselected', 'duplicate')
+        group by quarter(time), utc_offset, kind, status)"""
 # A few lines from a wrong clock must not squeeze all the others into one bar.
 _SPAN = """
     with running as (

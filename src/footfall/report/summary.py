@@ -1,10 +1,12 @@
 """The short summary that the terminal shows."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from footfall.report.accounting import MEANINGS, accounting
-from footfall.store.manifest import Manifest, Profiles, Rules, Topics
+from footfall.privacy import LEAST_VISITORS
+from footfall.report.accounting import MEANINGS, NAMELESS_SITE, accounting
+from footfall.store.manifest import Manifest, Profiles, Rules, Sessions, Topics
 from footfall.terminal import counted, printable
 
 Rows: TypeAlias = Sequence[Mapping[str, Any]]
@@ -30,8 +32,8 @@ TREES = {"path": "URL paths", "together": "pages visited together", "topics": "p
 
 
 def summaries(manifest: Manifest, rows: Mapping[str, Rows]) -> list[str]:
-    """A paragraph on the lines, and one on each model, given the rows of the three queries above."""
-    parts = [lines_summary(manifest)]
+    """Paragraphs on the lines, any sites and each model, given the rows of the three queries above."""
+    parts = [lines_summary(manifest), *_sites_summary(manifest.sessions)]
     if manifest.profiles and manifest.is_fresh(manifest.profiles):
         parts.append(_profiles_summary(manifest.profiles, manifest.sessions.counts.people, rows["profiles"]))
         if manifest.topics:
@@ -51,6 +53,25 @@ def lines_summary(manifest: Manifest) -> str:
         f"{counted(sessions.people, 'session')} by people, {sessions.robots:,} by robots.",
     ]
     return "\n".join(lines)
+
+
+def _sites_summary(sessions: Sessions) -> list[str]:
+    """A paragraph if people visit several sites. Anyone can make up a host, so rare ones go unnamed."""
+    people, counts = sessions.counts.people, Counter[str]()
+    for site, count in sorted(sessions.counts.sites.items()):
+        counts[site or sessions.sites.default or NAMELESS_SITE] += count
+    shown = [(site, count) for site, count in counts.most_common(_SHOWN) if count >= LEAST_VISITORS]
+    if len(shown) < 2:
+        return []
+    rest = [(f"({counted(len(counts) - len(shown), 'smaller site')})", people - sum(dict(shown).values()))]
+    lines = [
+        f"Found {len(counts):,} sites. To see one alone, give --host.",
+        f"{'sessions':>15} {'share':>6}  site",
+    ]
+    lines += [
+        f"{count:>15,} {count / people:>6.1%}  {printable(site, 56)}" for site, count in shown + rest if count
+    ]
+    return ["\n".join(lines)]
 
 
 def _profiles_summary(model: Profiles, people: int, profiles: Rows) -> str:

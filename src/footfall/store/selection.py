@@ -46,7 +46,10 @@ class Selection:
             database.sql("select kind, count(*) from requests group by kind order by kind").fetchall()
         )
         [(sessions, robots)] = database.sql("select count(*), count(robot) from sessions").fetchall()
-        counts = Counts(kinds=kinds, people=sessions - robots, robots=robots)
+        sites = database.sql(
+            "select coalesce(host, ''), count(*) from sessions where robot is null group by 1"
+        )
+        counts = Counts(kinds=kinds, people=sessions - robots, robots=robots, sites=dict(sites.fetchall()))
         manifest = replace(manifest, sessions=replace(manifest.sessions, counts=counts))
         if self.rules and manifest.profiles:
             why_none = manifest.profiles.why_none

@@ -76,7 +76,9 @@ _WORKING = f"""
     create table working as
     select {site_label(site_of_host("host"))} as site, path, query, greatest(
         max(time) filter (kind <> 'redirect'), min(time) filter (kind = 'redirect')) as worked
-    from requests where status between 200 and 399 and path in (select path from target) group by all"""
+    from requests where status between 200 and 399 and kind <> 'duplicate'
+        and path in (select path from target)
+    group by all"""
 _BROKEN = """
     create table broken as
     with named as (

@@ -6,6 +6,7 @@ from typing import Any
 from footfall.privacy import LEAST_VISITORS
 from footfall.privacy.sql import KEYS, PEOPLE, REQUESTS_KEYS
 from footfall.report.accounting import MEANINGS, accounting
+from footfall.report.sections.sites import read_sites
 from footfall.report.workspace import LISTED, Rows, Workspace, grouped, masked
 from footfall.urls import DOWNLOAD
 
@@ -77,6 +78,7 @@ def traffic(workspace: Workspace) -> dict[str, Any]:
         "select status, sum(count)::bigint as count from hit_count group by 1 order by 2 desc, 1"
     )
     return {
+        "sites": read_sites(workspace),
         "pages": pages("visits", f"not {is_download}"),
         "downloads": pages("visits", is_download),
         "entries": pages("entries"),
