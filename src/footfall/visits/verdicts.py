@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from footfall import columns
-from footfall.columns import from_codes, mask, numbers
+from footfall.columns import Floats, Mask, from_codes, mask, numbers, totals
 from footfall.logs.zones import DAY
 from footfall.store.data import Data
 from footfall.store.manifest import Partition
 from footfall.visits.boundaries import edges_of
 from footfall.visits.classify import Classified
 from footfall.visits.visitors.effects import WINDOW_DAYS
-from footfall.visits.visitors.evidence import HISTORY_ROWS
+from footfall.visits.visitors.evidence import HISTORY_ROWS, Arrival
 from footfall.visits.visitors.robots import PERSON_REASONS, ROBOT_REASONS, judge
 
-_MOST_SITES = 32  # that are judged apart, as each costs time; the smallest are judged together
+_LOADING = 0.25  # of a site's readers; if fewer load embedded files, most of those come from elsewhere
 
 
 def with_history(
@@ -46,7 +46,7 @@ def add_verdicts(data: Data, gap: float, task: tuple[Classified, list[str]]) -> 
         data.read(classified.spills["evidence"]),
     )
     past = data.read_all(history)[-HISTORY_ROWS:] if history else evidence[:0]
-    verdicts = _judge_each_site(pa.concat_tables([past, evidence]))
+    verdicts = _judge_like_sites(pa.concat_tables([past, evidence]))
     unit, is_named = numbers(sessions.pop("visitor_day")), mask(sessions.pop("is_named_person"))
     is_judged = (unit >= 0) & ~is_named
     probability, robot_reason, person_reason = (
@@ -69,12 +69,21 @@ def add_verdicts(data: Data, gap: float, task: tuple[Classified, list[str]]) -> 
     return replace(classified, spills={**classified.spills, **spills})
 
 
-def _judge_each_site(evidence: pa.Table) -> list[Any]:
-    """The fields of `Verdicts`. What is usual for people on one site is not on another."""
-    _, site, sizes = np.unique(evidence["site"], return_inverse=True, return_counts=True)
-    site = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), _MOST_SITES)[site]
-    parts = [judge(columns.filtered(evidence, site == one)) for one in range(site.max(initial=0) + 1)]
-    place = np.argsort(columns.order_by(site)) if len(parts) > 1 else slice(None)
-    return [
-        np.concatenate(field)[place] for field in zip(*(vars(part).values() for part in parts), strict=True)
-    ]
+def _judge_like_sites(evidence: pa.Table) -> list[Any]:
+    """The fields of `Verdicts`. Sites are judged together if their people show the same signs.
+
+    Those who load no files are robots on a site where people do, and not on the site beside it.
+    """
+    _, site = np.unique(evidence["site"], return_inverse=True)
+
+    def share(shows: Mask, sample: Mask) -> Floats:
+        return totals(site, shows & sample) / (totals(site, sample) + 1)
+
+    everyone, loads = np.ones(len(site), bool), mask(evidence["loads"])
+    has_files = np.maximum(share(loads, everyone), share(loads, mask(evidence["reads"]))) > _LOADING
+    has_referrers = share(numbers(evidence["arrival"]) == Arrival.UNKNOWN, everyone) < 0.5
+    alike, groups = columns.group(has_files.astype(np.int8), has_referrers.astype(np.int8))
+    parts = [judge(columns.filtered(evidence, alike[site] == one)) for one in range(max(1, len(groups)))]
+    place = np.argsort(columns.order_by(alike[site])) if len(parts) > 1 else slice(None)
+    fields = zip(*(vars(part).values() for part in parts), strict=True)
+    return [np.concatenate(field)[place] for field in fields]

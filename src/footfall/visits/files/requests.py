@@ -20,7 +20,7 @@ from footfall.visits.visitors import proxies
 class DistinctRequests:
     """`columns` has those of a log, and client, is_untrusted, series, ignores_case, site and separate_site.
 
-    The last is the site if that has files of its own. Its visitors are then judged apart from the others'.
+    The last is the site if that has files of its own. Nothing that a browser did on another counts there.
     """
 
     columns: dict[str, pa.Array]
