@@ -3,7 +3,7 @@
 import gzip
 
 import pytest
-from helpers import FIREFOX, column, line, paths, rows
+from helpers import FIREFOX, address, column, line, paths, rows
 from traffic import combined, common, pages_of, visits
 
 import footfall
@@ -158,3 +158,27 @@ def test_nightly_runs_equal_one_run(write, monkeypatch):
     assert once.accounting["duplicate"] == 450
     for table in ("(select * exclude (file) from requests)", "urls", "sessions", "page_views"):
         assert nightly.sql(f"from {table} order by all") == once.sql(f"from {table} order by all")
+
+
+def iis(pages, software="Microsoft Internet Information Services 10.0", day=10):
+    return [
+        f"#Software: {software}\n#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query sc-status\n",
+        *(
+            f"2026-03-{day} 10:{n:02}:00 {address(n + 1)} GET {page.replace('?', ' ') if '?' in page else page + ' -'} 200\n"
+            for n, page in enumerate(pages)
+        ),
+    ]
+
+
+def test_iis_ignores_case_and_a_page_has_its_commonest_spelling(ingest):
+    pages = ["/ABOUT", "/About", "/About", "/about/Default.aspx", "/item?id=a", "/Item?id=A", "/Drafts/a"]
+    assert paths(ingest(iis(pages), ignore="/drafts/*")) == [*["/About"] * 4, "/item?id=a", "/Item?id=A"]
+    assert len(set(paths(ingest(iis(pages[:2], "Another server"))))) == 2
+
+
+def test_a_page_of_iis_keeps_its_spelling_in_later_partitions(write, monkeypatch):
+    monkeypatch.setattr(partitions, "LEAST", 4)
+    for day, page in ((10, "/About"), (11, "/about")):
+        result = footfall.mine(write(iis([page, "/b"] * 4, day=day)), store="store", report=None)
+    assert column(result, "select url from urls order by 1") == ["/About", "/b"]
+    assert [page.url for page in result.recommend(["/ABOUT"]).pages] == ["/b"]

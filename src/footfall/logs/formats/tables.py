@@ -28,6 +28,7 @@ _DELIMITER_SAMPLE_LINES = 50  # enough to get past a W3C header
 _CACHED_HEADERS = 64  # more kinds of table than one run reads
 _FIELDS = re.compile(rb"#Fields:([^\n]*)\n")
 _SOFTWARE = re.compile(rb"#Software:[^\n]*")
+_IIS = re.compile(r"Internet Information Se|\bIIS\b")
 _DATE = re.compile(rb"#(?:Start-)?Date: *(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
 _TIME = re.compile(rb":\d\d:\d\d|\.\d{3} ")  # which nearly any request has, and no header
 # How servers, spreadsheets, R and pandas write a missing value.
@@ -62,7 +63,7 @@ class TableFormat(Format):
             by_field["date"], texts["date"] = ["date"], _dates(self.opened, texts[by_field["time"][0]])
         fields = merge_aliases(by_field, texts)
         for name, column in fields.items():
-            if name != "country" or self.name not in ("w3c", "cloudfront"):  # a server's NA is Namibia
+            if name != "country" or self.name not in ("w3c", "iis", "cloudfront"):  # their NA is Namibia
                 fields[name] = columns.recode(column, columns.blank_to_null(column.dictionary, _NULLS))
         is_internal = maker.are_internal({key: texts[name] for key, name in checked.items()}, len(lines))
         return fields | internal_field(is_internal), scanner.matched
@@ -150,7 +151,7 @@ def _w3c_format(directive: re.Match[bytes], previous: TableFormat | None) -> Tab
         software = stated[-1].decode()
     dialect = "cloudfront" if _maker(names).name == "cloudfront" else "w3c"
     return TableFormat(
-        name=dialect,
+        name="iis" if _IIS.search(software) else dialect,
         escapes=dialect,
         utc="time-local" not in names,
         logs_referrer="referrer" in fields,
