@@ -29,10 +29,15 @@ PARTS = {
     "clustering": clustering.against_fasterpam,
     "scale": clustering.scale,
     "planted": quality.planted,
+    "false-profiles": quality.false_profiles,
+    "in-noise": quality.planted_in_noise,
     "real": quality.real,
+    "steady": quality.steady,
     "topics": topics.against_scikit_learn,
     "levels": topics.untold_against_told,
     "rules": rules.against_pyfim,
+    "false-rules": rules.false_rules,
+    "planted-rules": rules.planted_rules,
     "apriori": rules.against_clustering,
 }
 

@@ -1,18 +1,29 @@
 """Are the profiles right? Everything here runs with no options."""
 
 import runpy
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 import footfall
-from benchmarks import measure
-from benchmarks.planted import recover
+from benchmarks import measure, synthetic
+from benchmarks.planted import profiles_of, real_visits, recover
 from footfall.demo.site import SHAPES, make_site
 from footfall.demo.visits import make_visits
 
 _SEEDS = range(100, 103)
+_NULL_SIZES = [300] * 8 + [600] * 8 + [1000] * 8 + [3000] * 8 + [8000] * 5 + [20_000] * 2 + [50_000]
+# Visits, profiles, the share of noise, and the share of visits with one page.
+_IN_NOISE = [
+    (2000, 3, 0.25, 0),
+    (4000, 5, 0.5, 0.5),
+    (4000, 5, 0.25, 0),
+    (8000, 12, 0.25, 0.5),
+    (10_000, 5, 0.5, 0),
+    (15_000, 20, 0.33, 0),
+]
 
 
 def _labels(result):
@@ -50,6 +61,52 @@ def planted(folder, _):
             "exact count": f"{errors.count(0)} of {len(errors)}",
             "worst error in count": f"{max(errors):.0%}",
             "pure wandering with a profile": f"{sum(invented)} of {len(invented)}",
+        }
+
+
+def false_profiles(folder, options):
+    """How many logs with no structure have no profile, for each kind of log."""
+    makers = {kind: partial(synthetic.null_visits, kind) for kind in synthetic.NULL_KINDS}
+    if options.logs:
+        real = real_visits(options.logs, folder)
+        makers["real, shuffled"] = lambda count, seed: synthetic.shuffled_visits(
+            real[seed % len(real)], count, seed
+        )
+    for name, make in makers.items():
+        found = [profiles_of(make(count, 1000 + seed)).max() >= 0 for seed, count in enumerate(_NULL_SIZES)]
+        yield {"visits": name, "logs": len(found), "with no profile": found.count(False)}
+
+
+def planted_in_noise(_, __):
+    for number, kind in enumerate(synthetic.NULL_KINDS):
+        agreements, counted = [], 0
+        for seed, (count, profiles, noise, single) in enumerate(_IN_NOISE * 2, 1000 + 100 * number):
+            visits, truth = synthetic.planted_visits(kind, count, profiles, noise, seed, single)
+            labels = profiles_of(visits)
+            agreements.append(adjusted_rand_score(truth[truth >= 0], labels[truth >= 0]))
+            counted += abs(labels.max() + 1 - profiles) <= profiles / 10
+        yield {
+            "noise": kind,
+            "mean ARI": f"{np.mean(agreements):.3f}",
+            "worst ARI": f"{min(agreements):.3f}",
+            "count within a tenth": f"{counted} of {len(agreements)}",
+        }
+
+
+def steady(folder, options):
+    """How the profiles of real logs change when 2% of the visits go, and as the second half comes in seven parts."""
+    for log, visits in zip(
+        sorted(options.logs.glob("*.log.gz")), real_visits(options.logs, folder), strict=True
+    ):
+        labels, kept = (
+            profiles_of(visits),
+            np.flatnonzero(np.random.default_rng(0).random(len(visits)) > 0.02),
+        )
+        nights = [profiles_of(visits[: len(visits) * night // 14]).max() + 1 for night in range(8, 14)]
+        yield {
+            "log": log.name.partition(".")[0],
+            "ARI without 2% of the visits": f"{adjusted_rand_score(labels[kept], profiles_of([visits[n] for n in kept])):.2f}",
+            "profiles on seven nights": " ".join(map(str, [*nights, labels.max() + 1])),
         }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import footfall
 from benchmarks import measure, synthetic
+from benchmarks.planted import real_visits
 from footfall.columns import from_codes
 from footfall.job import Job
 from footfall.rules.attributes import AttributeItems
@@ -113,12 +114,7 @@ def false_rules(folder, options):
     """How many of 200 logs with no structure have no rule, for each kind of log."""
     makers = {kind: partial(synthetic.null_visits, kind) for kind in synthetic.NULL_KINDS}
     if options.logs:
-        query = """select list(url order by position) from page_views join urls using (url_id)
-            join sessions using (session_id) where robot is null group by session_id order by session_id"""
-        real = [
-            footfall.ingest(log, store=folder / log.stem).sql(query)[0][:100_000].to_pylist()
-            for log in sorted(options.logs.glob("*.log.gz"))
-        ]
+        real = real_visits(options.logs, folder)
         makers["real, shuffled"] = lambda count, seed: synthetic.shuffled_visits(
             real[seed % len(real)], count, seed
         )

@@ -69,7 +69,7 @@ def planted_visits(kind, count, profiles, noise, seed, single=0.0):
     truth = random.choice(profiles, count, p=sizes / sizes.sum())
     ranks = random.choice(own, (count, _LONGEST), p=popularity / popularity.sum())
     steps = pools[truth[:, None] * _SECTION + ranks]
-    strays = random.random(steps.shape) < random.choice([0, 0.1])
+    strays = random.random(steps.shape) < random.choice([0, 0.1, 0.2])
     strays[:, 0] = False  # or nothing would show the profile of a visit to one page
     steps[strays] = random.integers(pages, size=strays.sum())
     is_noise = random.random(count) < noise

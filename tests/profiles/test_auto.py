@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,9 +7,10 @@ from helpers import column, line, rows, visit_lines
 from sklearn.metrics import adjusted_rand_score
 
 import footfall
-from benchmarks.planted import labels_of, recover
+from benchmarks import synthetic
+from benchmarks.planted import labels_of, profiles_of, recover
 from footfall.demo.site import SHAPES, make_site
-from footfall.demo.visits import Visits, make_visits
+from footfall.demo.visits import make_visits
 from footfall.profiles.mixture import auto
 
 
@@ -34,17 +36,25 @@ def test_most_background_visits_fit_none():
     assert (labels_of(site, visits)[visits.profile == -1] == -1).mean() > 0.75
 
 
-def test_a_profile_too_small_for_the_sample_survives(monkeypatch):
-    monkeypatch.setattr(auto, "SEARCH_SAMPLE", 1000)
-    site = make_site(8, 400, "flat")
-    many = make_visits(site, 40_000, 6, background=0.05)
-    few = np.random.default_rng(0).integers(3150, 3160, 50 * 5, dtype=np.int32)
-    bounds = np.concatenate([many.bounds, many.bounds[-1] + 5 * np.arange(1, 51)])
-    labels = labels_of(
-        site, Visits(np.concatenate([many.profile, [6] * 50]), bounds, np.concatenate([many.pages, few]))
-    )
-    assert len(set(labels[-50:])) == 1
-    assert (labels == labels[-1]).sum() < 100
+@pytest.mark.parametrize("kind", synthetic.NULL_KINDS)
+@pytest.mark.parametrize("count", [300, 3000])
+def test_visits_with_no_structure_have_no_profile(kind, count):
+    assert (profiles_of(synthetic.null_visits(kind, count, seed=count)) == -1).all()
+
+
+@pytest.mark.parametrize("kind", synthetic.NULL_KINDS)
+def test_profiles_are_counted_rightly_in_noise_and_with_visits_of_one_page(kind):
+    visits, truth = synthetic.planted_visits(kind, 3000, 5, noise=0.4, seed=3, single=0.5)
+    labels = profiles_of(visits)
+    assert labels.max() + 1 == 5
+    assert adjusted_rand_score(truth[truth >= 0], labels[truth >= 0]) >= 0.95
+    assert (profiles_of(synthetic.shuffled_visits(visits, 3000, seed=0)) == -1).all()
+
+
+def test_sessions_beyond_the_search_sample_are_placed(monkeypatch):
+    monkeypatch.setattr(auto, "SEARCH_SAMPLE", 500)
+    visits, truth = pooled(3000, 6)
+    assert adjusted_rand_score(truth, profiles_of(visits)) == 1
 
 
 def pooled(count, profiles, seed=0, hubs=()):
@@ -88,8 +98,18 @@ def test_numbered_pages_go_by_their_titles(mine, write):
     }
 
 
-def test_there_are_never_more_than_thirty(mine):
-    assert len(mine(visit_lines(pooled(2000, 50)[0])).profiles) in range(27, 31)
+def test_many_profiles_are_all_found_and_grouped_by_where_they_go(mine):
+    visits, truth = pooled(1500, 30)
+    lines = visit_lines(
+        [page.replace("wiki", f"wing{pool % 8}") for page in pages]
+        for pages, pool in zip(visits, truth, strict=True)
+    )
+    result = mine(lines, report="report.html")
+    assert rows(
+        result, "select count(*), count(distinct name), count(distinct group_name) from profiles"
+    ) == [(30, 30, 8)]
+    assert column(result, "select count(distinct (group_id, entry_url[:7])) from profiles") == [8]
+    assert column(result, "select group_name from profiles")[0] in Path("report.html").read_text()
 
 
 @pytest.mark.parametrize("wanted", [1, 3, 8, 10])

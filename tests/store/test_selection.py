@@ -47,7 +47,7 @@ def test_a_store_is_left_byte_for_byte_and_its_profiles_and_topics_are_shown(dem
     assert rows(week, names) == rows(demo, names)
     assert sum(week.profiles["sessions"].to_pylist()) <= count
     assert set(week.topics["name"].to_pylist()) == set(demo.topics["name"].to_pylist())
-    rules = "select max(count / support)::int from rules where kind = 'pages'"
+    rules = "select max(count / support)::int from rules where sentence like 'Of the visits%'"
     assert (column(week, rules), column(footfall.load("store"), rules)) == ([count], column(demo, rules))
 
 

@@ -11,6 +11,7 @@ from footfall.job import Job
 from footfall.profiles import saved
 from footfall.profiles.assignment import write_assignments
 from footfall.profiles.describe import identity, measures
+from footfall.profiles.describe.groups import group_profiles
 from footfall.profiles.describe.names import name_profiles
 from footfall.profiles.describe.outline import Outline
 from footfall.profiles.medoids import published
@@ -18,7 +19,8 @@ from footfall.profiles.medoids.dissimilarity import SessionDissimilarity
 from footfall.profiles.mixture import auto
 from footfall.profiles.model import LEAST_SESSIONS, Profiles
 from footfall.profiles.sessions import SessionSequences
-from footfall.profiles.tree import PageTree, group_tree, path_tree
+from footfall.profiles.subjects import Topics
+from footfall.profiles.tree import PageTree, path_tree
 from footfall.store import manifest
 from footfall.store.manifest import PROFILE_MODEL
 from footfall.store.writer import Store
@@ -40,12 +42,12 @@ def build_profiles(store: Store, sample: SessionSample, job: Job) -> manifest.Pr
     paths = path_tree(sample.urls)
     announced = on_compiling(lambda: job.progress.step("Compiling, which only a first run needs"))
     with announced, threadpool_limits(1):  # sums in another order could break a tie another way
-        found = find(sequences, sample.urls, paths, job, _topic_tree(store, sample))
+        found = find(sequences, sample.safe_urls, paths, job, _topics(store, sample))
         if found.model.count:
             job.progress.step("Describing profiles")
             _describe(found, sequences, sample, paths, earlier, record, store, job)
     record.tree = found.tree_name
-    record.why_none = "chance and the site's links explain all that the visits have in common"
+    record.why_none = "chance and the site's links could explain all that these visits have in common"
     if found.model.count and not found.is_sure:
         record.warnings.append(
             "Chance and the site's links could explain these profiles. More logs would tell."
@@ -59,7 +61,7 @@ def build_profiles(store: Store, sample: SessionSample, job: Job) -> manifest.Pr
 
 
 def find(
-    sequences: SessionSequences, urls: pa.Array, paths: PageTree, job: Job, topics: PageTree | None = None
+    sequences: SessionSequences, urls: pa.Array, paths: PageTree, job: Job, topics: Topics | None = None
 ) -> Profiles:
     """Find the profiles by the method that the settings name."""
     if job.settings.method == "auto":
@@ -67,13 +69,13 @@ def find(
     return published.find_profiles(sequences, paths, job)
 
 
-def _topic_tree(store: Store, sample: SessionSample) -> PageTree | None:
-    """A tree in which the pages of one topic are siblings, if the store has topics."""
-    if not (files := store.manifest.tables().get("url_topics")):
+def _topics(store: Store, sample: SessionSample) -> Topics | None:
+    tables = store.manifest.tables()
+    if not tables.get("url_topics"):
         return None
-    table = store.data.read_all(files)
-    topic = table["topic_id"].take(pc.index_in(sample.url_ids, table["url_id"]))
-    return group_tree(topic.fill_null(0).to_numpy() - 1)
+    pages, topics = store.data.read_all(tables["url_topics"]), store.data.read_all(tables["topics"])
+    topic = pages["topic_id"].take(pc.index_in(sample.url_ids, pages["url_id"]))
+    return Topics(pc.index_in(topic, topics["topic_id"]).fill_null(-1).to_numpy(), topics["name"].to_pylist())
 
 
 def _titles(store: Store, sample: SessionSample) -> dict[int, str]:
@@ -96,7 +98,7 @@ def _describe(
     """Name and measure the profiles, and write their tables."""
     sets, count = sequences.sets, found.model.count
     outline = Outline(sets, found.placement.labels, count, paths, sample.safe_urls)
-    names = name_profiles(outline, found.is_hub, _titles(store, sample))
+    names = name_profiles(outline, found.is_hub, _titles(store, sample), found.names)
     identities = identity.identify(outline.vectors, outline.sizes, names, sample.urls, found.is_hub, earlier)
     counts = outline.vectors * outline.sizes[:, None]
     sites = store.manifest.sessions.sites
@@ -121,6 +123,7 @@ def _describe(
                 "entry_url": sample.safe_urls.take(list(entries)),
                 "exit_url": sample.safe_urls.take(list(exits)),
                 "usual_path": [sample.safe_urls.take(route).to_pylist() for route in routes],
+                **group_profiles(outline, found.is_hub, names),
             }
         ).sort_by("profile_id"),
         "profile_distances": pa.table(

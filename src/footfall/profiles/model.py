@@ -1,6 +1,6 @@
 """The fitted models. Each places any set of pages among the profiles, which are numbered from 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +18,6 @@ NONE = -1
 LEAST_SESSIONS = 3  # the paper's least size of a valid profile
 _LEAST_MEMBERSHIP = 0.001  # smaller ones are not stored
 _LEAST_RESPONSIBILITY = 0.3  # of all profiles together; with less, a session is background
-# A blend of two profiles is placed all the same: its pages, their joint weight, and the lesser one's.
-_BLEND_PAGES, _BLEND_WEIGHT, _LESSER_WEIGHT = 6, 0.85, 0.25
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class MixtureModel:
-    """The default method's model: a mixture, with a look-up table for visits of one page."""
+    """The default method's model: a mixture, and the profile that each page belongs to."""
 
     mixture: Mixture
     of_cluster: Ints  # each cluster's profile, or NONE
@@ -50,27 +48,24 @@ class MixtureModel:
         return int(max(self.of_cluster.max(), self.of_page.max(initial=NONE))) + 1
 
     def place(self, sets: PageSets, fitted: Floats | None = None) -> Placement:
-        """Give each set the profile of its largest mixture weight. `fitted` is as for `Mixture.posterior`."""
-        posterior = self.mixture.posterior(sets, fitted)
-        weights, is_profile = posterior.mixture_weights, self.of_cluster != NONE
-        weights[:, ~is_profile] = 0
-        labels = self.of_cluster[weights.argmax(axis=1)]
-        doubtful = np.flatnonzero(
-            posterior.responsibilities.sum(axis=1, where=is_profile) < _LEAST_RESPONSIBILITY
-        )
-        lesser, greater = np.sort(np.pad(weights[doubtful], ((0, 0), (1, 0))), axis=1)[:, -2:].T
-        is_blend = (lesser + greater >= _BLEND_WEIGHT) & (lesser >= _LESSER_WEIGHT)
-        labels[doubtful[~is_blend | (sets.lengths[doubtful] < _BLEND_PAGES)]] = NONE
+        """Give each set the profile of its largest mixture weight. `fitted` is as for `Mixture.posterior`.
 
-        single = np.flatnonzero(sets.lengths == 1)
-        labels[single] = self.of_page[sets.pages[sets.bounds[single]]]
-        landed = single[(labels[single] != NONE) & ~np.isin(labels[single], self.of_cluster)]
-        labels[sets.lengths == 0] = NONE
-        weights[landed] = weights[sets.lengths == 0] = 0
-        rows, cluster = np.nonzero(weights >= _LEAST_MEMBERSHIP)
-        values = np.concatenate([weights[rows, cluster], np.ones(len(landed))])
-        cells = np.concatenate([rows, landed]), np.concatenate([self.of_cluster[cluster], labels[landed]])
-        return Placement(labels, sparse.csr_array((values, cells), (len(sets), self.count)))
+        One that the mixture leaves, or that has one page, is in the profile that half of its pages belong to.
+        """
+        posterior, is_profile = self.mixture.posterior(sets, fitted), self.of_cluster != NONE
+        is_placed = posterior.responsibilities.sum(axis=1, where=is_profile) >= _LEAST_RESPONSIBILITY
+        is_placed &= sets.lengths > 1
+        weights = posterior.mixture_weights
+        rows, clusters = np.nonzero((weights >= _LEAST_MEMBERSHIP) & is_profile & is_placed[:, None])
+        owners = self.of_page[sets.pages]
+        voting = np.flatnonzero((owners != NONE) & ~is_placed[sets.rows])
+        values = np.append(weights[rows, clusters], 1 / sets.lengths[sets.rows[voting]])
+        cells = np.append(rows, sets.rows[voting]), np.append(self.of_cluster[clusters], owners[voting])
+        memberships = sparse.csr_array((values, cells), (len(sets), self.count))
+        if not self.count:
+            return Placement(np.full(len(sets), NONE), memberships)
+        is_placed |= memberships.max(axis=1).toarray() >= 0.5
+        return Placement(np.where(is_placed, memberships.argmax(axis=1), NONE), memberships)
 
 
 @dataclass(frozen=True)
@@ -121,3 +116,4 @@ class Profiles:
     shortest: int = 1  # sessions of fewer pages took no part in the clustering
     medoids: Ints | None = None  # each profile's, as a row of `sets`, if the method has medoids
     is_sure: bool = True  # False if the profiles are there only because a number was asked for
+    names: Sequence[str] = ()  # of each profile, if finding it gave it one

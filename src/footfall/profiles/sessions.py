@@ -10,6 +10,7 @@ from scipy import sparse
 from footfall.columns import Floats, Ints, run_starts, take_runs, totals
 from footfall.profiles.tree import PageTree
 
+_FEW_VISITORS = 30
 _FIT_BYTES, _FIT_BYTES_PER_PAGE = 80 << 20, 2500  # a model has a row for each page
 
 
@@ -94,10 +95,13 @@ class SessionSequences:
     pages: Ints
     sets: PageSets
     rows: Ints  # each session's row of `sets`
-    visitors: Ints | None = None  # of each session; if unknown, each has its own
+    visitors: Ints  # of each session
 
     @classmethod
     def of(cls, bounds: Ints, pages: Ints, page_count: int, visitors: Ints | None = None) -> Self:
+        """A session is its own visitor if those are unknown, or so few that one's habit is a profile."""
+        if visitors is None or visitors.max(initial=0) < _FEW_VISITORS:
+            visitors = np.arange(len(bounds) - 1)
         return cls(bounds, pages, *page_sets(_sessions(bounds), pages, len(bounds) - 1, page_count), visitors)
 
     def __len__(self) -> int:
@@ -118,21 +122,23 @@ class SessionSequences:
         """The session of each entry of `pages`."""
         return _sessions(self.bounds)
 
-    @cached_property
-    def entries(self) -> Ints:
-        """The index in `sets.pages` of each entry of `pages`."""
-        keys = self.sets.rows.astype(np.int64) << 32 | self.sets.pages
-        return keys.searchsorted(self.rows[self.sessions].astype(np.int64) << 32 | self.pages)
-
     def take(self, sessions: Ints) -> "SessionSequences":
         kept, rows, weights = np.unique(self.rows[sessions], return_inverse=True, return_counts=True)
         sets = self.sets.take(kept, weights.astype(float))
-        return SessionSequences(*take_runs(self.bounds, self.pages, sessions), sets, rows)
+        return SessionSequences(
+            *take_runs(self.bounds, self.pages, sessions), sets, rows, self.visitors[sessions]
+        )
 
     def sample(self, size: int, random: np.random.Generator) -> "SessionSequences":
         if len(self) <= size:
             return self
         return self.take(np.sort(random.choice(len(self), size, replace=False)))
+
+    def halves(self, random: np.random.Generator) -> list[Ints]:
+        """Split the sessions at random, so that no visitor is in both halves."""
+        visitors, of_session = np.unique(self.visitors, return_inverse=True)
+        side = (random.permutation(len(visitors)) % 2)[of_session]
+        return [np.flatnonzero(side == half) for half in (0, 1)]
 
 
 def _sessions(bounds: Ints) -> Ints:

@@ -45,7 +45,7 @@ _TYPICAL_PAGES = """
     select url_id, safe_url as url, title from pages join urls using (url_id)
     where url_id in (select unnest(typical_url_ids) from topics)"""
 _RULES = f"""
-    select kind, sentence, count, confidence, lift, needs_content, rank,
+    select kind, sentence, count, confidence, lift, needs_content, rank, surprise,
         regexp_replace(antecedent[-1], '^page=', '') as given,
         regexp_replace(consequent, '^page=', '') as outcome
     from rules where repeats is null

@@ -117,6 +117,6 @@ def _insights(content: Mapping[str, Any]) -> Iterator[Finding]:
         evidence = f"They fetched {counted(robots['count'], 'page')}, and people {site['views']:,}. They are left out of the visits here."
         claim = "Robots read more than people do."
         yield Finding("insight", "robots", claim, evidence, 0.05 * site["visits"])
-    for rule in [rule for rule in content["rules"] if rule["kind"] == "sequence"][:1]:
-        claim = f"{_short(rule['given'])} leads to {_short(rule['outcome'])}."
+    for rule in [rule for rule in content["rules"] if rule["kind"] != "attribute" and rule["surprise"]][:1]:
+        claim = f"{_short(rule['given'])} goes with {_short(rule['outcome'])}."
         yield Finding("insight", "rules", claim, printable(rule["sentence"], 300), 0.3 * rule["count"])

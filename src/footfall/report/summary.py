@@ -27,7 +27,7 @@ TOPICS = """
         group by topic_id
     ) using (topic_id)
     order by views desc, topic_id"""
-RULES = "select arg_min(sentence, rank) as sentence from rules group by kind order by kind"
+RULES = "select sentence from rules where surprise is distinct from 0 order by rank limit 3"
 TREES = {"path": "URL paths", "together": "pages visited together", "topics": "page content"}
 
 
@@ -118,6 +118,8 @@ def _rules_summary(model: Rules, leading: Rows) -> str:
     if not found:
         return "Found no rules."
     count = counted(found, "rule") + (f" and kept the strongest {kept:,}" if kept < found else "")
+    if not leading:
+        return f"Found {count}, with no surprise."
     return "\n".join(
         [f"Found {count}, such as:", *(f"  {printable(row['sentence'], 300)}" for row in leading)]
     )

@@ -25,8 +25,6 @@ class Attribute:
     title: str | None = None  # if given, the report ranks its values, and describes profiles by it
     values: Mapping[str, Value] = field(default_factory=dict)
     other_value: Value | None = None  # for any value that is not listed
-    # If given, rules use it, and it must be text. No rule has two attributes of one family.
-    family: str | None = None
     is_free_text: bool = False  # a stranger chose its values, so exports mask them
 
     @property
@@ -52,7 +50,6 @@ ATTRIBUTES = (
         "network",
         "The first two octets of the address, the first 32 bits of IPv6, or a host name's domain.",
         other_value=Value("{}", "come from the network {}"),
-        family="origin",
     ),
     Attribute("host", "The site of the first page, without www.", sql="entry.site"),
     Attribute("entry_page", "The first page.", sql="entry.url"),
@@ -77,7 +74,6 @@ ATTRIBUTES = (
             "link": _arriving("Other sites", "from another site"),
             "direct": _arriving("Direct", "directly"),
         },
-        family="arrival",
     ),
     Attribute("source", "The tag utm_source, or else the referring site.", is_free_text=True),
     Attribute("campaign", "The tag utm_campaign.", is_free_text=True),
@@ -86,7 +82,6 @@ ATTRIBUTES = (
         "What the browser says it runs on.",
         title="Devices",
         values={"desktop": _device("Computer"), "mobile": _device("Phone"), "tablet": _device("Tablet")},
-        family="client",
     ),
     Attribute(
         "browser",
@@ -107,9 +102,7 @@ ATTRIBUTES = (
         "The country that the log gives for the address.",
         title="Countries",
         other_value=Value("{}", "come from the country {}"),
-        family="origin",
     ),
     Attribute("is_returning", "Whether the visitor has an earlier visit in the store.", type="boolean"),
 )
 STORED_ATTRIBUTES = tuple(attribute for attribute in ATTRIBUTES if attribute.sql is None)
-RULE_ATTRIBUTES = {attribute.name: attribute for attribute in STORED_ATTRIBUTES if attribute.family}

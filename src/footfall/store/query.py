@@ -22,7 +22,7 @@ Database: TypeAlias = duckdb.DuckDBPyConnection
 Answer = TypeVar("Answer")
 _BYTES_FOR_A_THREAD = 1 << 27
 _MOST_JOINS = 32  # each costs time to plan
-_GROWING = ("requests", "sessions")  # in an older store, the columns that these have gained are NULL
+_GROWING = ("requests", "sessions", "rules")  # in an older store, the columns that they gained are NULL
 _DEFAULTS = Settings()
 
 

@@ -26,7 +26,7 @@ STORED = {
     "assignments": "session_id int, profile_id int",
     "memberships": "session_id int, profile_id int, membership double",
     "profiles": """profile_id int, name text, medoid_session_id int, stability double,
-        entry_url text, exit_url text, usual_path text[]""",
+        entry_url text, exit_url text, usual_path text[], group_id int, group_name text""",
     "profile_sections": """profile_id int, section text, pages bigint, degree double, share double,
         lift double""",
     "profile_distances": "profile_id int, other_id int, distance double",

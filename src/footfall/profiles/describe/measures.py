@@ -54,11 +54,16 @@ def distances_and_medoids(
 def stability(sequences: SessionSequences, found: Profiles, job: Job) -> Floats:
     """Each profile's mean Jaccard index with the most similar cluster of a fresh fit on a subsample.
 
-    It is NaN for a profile of single-page visits, which is counted and not clustered.
+    It is NaN for a subject, whose visits are not clustered.
     """
     sessions = np.flatnonzero(sequences.set_lengths >= found.shortest)
     labels, count = found.placement.labels[sequences.rows[sessions]], found.model.count
-    sizes = totals(labels + 1, size=count + 1)
+    sizes, is_clustered = (
+        totals(labels + 1, size=count + 1),
+        np.isin(np.arange(count), found.model.of_cluster),
+    )
+    if not is_clustered.any():
+        return np.full(count, np.nan)
     probability = np.minimum(_MOST_RESAMPLED, _RESAMPLED / (count + 1) / np.maximum(sizes, 1))[labels + 1]
 
     def resample(random: np.random.Generator) -> Floats:
@@ -74,4 +79,4 @@ def stability(sequences: SessionSequences, found: Profiles, job: Job) -> Floats:
 
     randoms = np.random.default_rng([job.settings.seed, 1]).spawn(_RESAMPLES)
     indices = list(job.map(resample, randoms, sequences.fitting_bytes))
-    return np.where(sizes[1:] > 0, np.mean(indices, axis=0), np.nan)
+    return np.where(is_clustered, np.mean(indices, axis=0), np.nan)

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
 
 from footfall.columns import Mask, totals
 from footfall.profiles.describe.outline import Outline
+from footfall.profiles.describe.words import is_empty, is_number, listed, phrase
 from footfall.terminal import printable
 
 _MOST_LABELS, _LONGEST_LABEL = 3, 44  # so that a name fits on a line: nodes, and characters for each
@@ -21,16 +22,13 @@ _NEAR_BEST = 0.93  # of nodes that gain so nearly as much, the narrower is the c
 _UNCOVERED, _LEAST_GAIN = 0.3, 0.04  # of the sessions: a name grows while so many are left and so many gained
 _DISTINCTIVE = 0.35  # reach × share of its audience, at which a second node is named in any case
 _SHARED_TITLE = 3  # a piece of so many titles is the site's or a section's name
-_FILE_TYPE = re.compile(r"\.(s?html?|xhtml|php|aspx?|jsp|cgi|pl|md|txt)$", re.IGNORECASE)
-_EMPTY_WORD = re.compile(
-    r"(index|default|main|home|html?|pages?|cgi-bin|en|www|view|content|overview|p|w|\W*)", re.IGNORECASE
-)
 _BAR = re.compile(r" [-|:·•»\u2013\u2014]+ ")
-_NUMBER = re.compile(r"[\d\W_]+|[a-z]{1,3}[-_]?\d+", re.IGNORECASE)
 
 
-def name_profiles(outline: Outline, is_hub: Mask, titles: Mapping[int, str]) -> list[str]:
-    """A distinct name for each profile. `titles` has those of the pages that were read."""
+def name_profiles(
+    outline: Outline, is_hub: Mask, titles: Mapping[int, str], given: Sequence[str] = ()
+) -> list[str]:
+    """A distinct name for each profile, from any that is `given`. `titles` has those of the pages read."""
     words = cache(partial(_words, outline, _own_titles(titles)))
     covers = [_covering_nodes(outline, words, profile, is_hub) for profile in range(outline.count)]
     names = [""] * outline.count
@@ -41,6 +39,7 @@ def name_profiles(outline: Outline, is_hub: Mask, titles: Mapping[int, str]) -> 
         used = nodes[: needed + 1 if alike else needed]
         degrees = outline.vectors[profile] @ outline.lies_under[:, used]
         name = _name(outline, [words(used[rank]) for rank in np.argsort(-degrees, kind="stable")], profile)
+        name = (given and given[profile]) or name
         address = outline.address(nodes[0]) if nodes else "other"
         options = (name, f"{name} ({address})", f"{name} ({profile})")
         names[profile] = next(option for option in options if option not in names)
@@ -98,11 +97,11 @@ def _covering_nodes(
 
 def _name(outline: Outline, labels: list[str], profile: int) -> str:
     if not labels:
-        return str(outline.urls[int(outline.vectors[profile].argmax())].as_py())[: 2 * _LONGEST_LABEL]
-    words = list(dict.fromkeys(labels))
-    while len(words) > 2 and sum(map(len, words)) > 1.5 * _LONGEST_LABEL:
-        words.pop()
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+        url = str(outline.urls[int(outline.vectors[profile].argmax())].as_py())
+        return "Home page" if url == "/" else printable(url, 2 * _LONGEST_LABEL)
+    while len(labels) > 2 and sum(map(len, labels)) > 1.5 * _LONGEST_LABEL:
+        labels.pop()
+    return listed(labels)
 
 
 def _words(outline: Outline, titles: Mapping[int, str], node: int) -> str:
@@ -116,21 +115,18 @@ def _words(outline: Outline, titles: Mapping[int, str], node: int) -> str:
         return ""
     is_page = len(pages) == 1 and outline.tree.node[pages[0]] == node
     title = printable(titles.get(int(pages[0]), "")) if is_page else ""
-    is_front = steps and _EMPTY_WORD.fullmatch(_FILE_TYPE.sub("", steps[-1]))  # it stands for its folder
-    if 0 < len(title) <= _LONGEST_LABEL and not is_front:
+    if 0 < len(title) <= _LONGEST_LABEL and not (steps and is_empty(steps[-1])):
         return title
     for step in reversed(steps):
-        step = step.lstrip("?&").rpartition("=")[2].replace("%2F", " ")
-        step = _FILE_TYPE.sub("", step).removeprefix("com_")
-        if not _EMPTY_WORD.fullmatch(step):
-            said.insert(0, re.sub(r"[-_+\s]+|(?<=[a-z]{3})(?=[A-Z][a-z]{2})", " ", step).strip())
-            if title and _NUMBER.fullmatch(step):
-                break
-            if not _NUMBER.fullmatch(step) and step != "category":
+        step = step.lstrip("?&").rpartition("=")[2].replace("%2F", " ").removeprefix("com_")
+        if not is_empty(step):
+            said.insert(0, phrase(step))
+            if not is_number(step):
                 return _shortened(" ".join(said))
+            if title:
+                break
     return _shortened(title) or (printable(outline.address(node), 2 * _LONGEST_LABEL) if is_page else "")
 
 
 def _shortened(text: str) -> str:
-    text = text if len(text) <= _LONGEST_LABEL else text[:_LONGEST_LABEL].rsplit(" ", 1)[0] + "…"
-    return text[:1].upper() + text[1:]
+    return text if len(text) <= _LONGEST_LABEL else text[:_LONGEST_LABEL].rsplit(" ", 1)[0] + "…"

@@ -1,41 +1,33 @@
 """The default method: the page tree, the number of profiles and the background all come from the data.
 
-Visits of one page show nothing about which pages go together, so they take no part in the search. One
-joins the profile that its page belongs to. A page or folder where most visits go no further, as on a
-blog, is a *destination*, and those visits are a profile of their own.
+Sessions of two pages or more are clustered, and each cluster is tested on sessions that it was not fitted on.
+A visit of one page joins the profile that its page belongs to, or else those of the same subject.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from footfall.columns import Floats, Ints, Mask, count_distinct, matches, totals
 from footfall.job import Job
-from footfall.profiles.mixture import search
-from footfall.profiles.mixture.em import Mixture
-from footfall.profiles.mixture.rare import extend
-from footfall.profiles.mixture.structure import TreeBuilder, has_structure
+from footfall.profiles.mixture import search, validation
+from footfall.profiles.mixture.em import BACKGROUND, Mixture
 from footfall.profiles.model import LEAST_SESSIONS, NONE, MixtureModel, Profiles, renumbered
-from footfall.profiles.sessions import PageSets, SessionSequences
-from footfall.profiles.tree import DATED, WIDE_FOLDER, PageTree
+from footfall.profiles.sessions import SessionSequences
+from footfall.profiles.subjects import Subject, Topics, find_subjects
+from footfall.profiles.tree import PageTree, group_tree
 
-MOST_PROFILES = 30  # nobody reads more
-SEARCH_SAMPLE = 25_000  # sessions; bounds the time of the search
+MOST_CLUSTERS, SEARCH_SAMPLE = 80, 25_000  # bound the time of the search: clusters proposed, and sessions
+_MANY = 30  # clusters; and no more subjects than this are added
 _HOME = r"^[^/]*/?$|^[^/]*/[a-z]{2}([-_][a-zA-Z]{2})?$|/Main_Page$"
-_HOME_SHARE = 0.05  # of the sessions; an address like a home page's may be any other page if it has fewer
-_LEAST_SIZE, _LEAST_SIZE_SHARE = 10, 0.003  # a cluster needs so many sessions, or this share of a small log
-_FEW_VISITORS = 30  # on a site with no more, one visitor's habit is a kind of visit
+_HUB_SHARE = 0.05  # of the sessions, that see a hub
+_HUB_SHORTFALL = 3  # three clusters in four see a hub at least 1/this as often as everyone does
+_KNOWN = 2  # sessions of a fold, that must have seen a page for its cluster to be known
+_BREADTH, _OVERLAP, _WIDER = 20, 0.1, 4  # the least of each that makes a cluster background: see `_broadest`
+_BELONGS = 0.35  # the least responsibility with which a page belongs to a cluster
 _RECLUSTER_POOL = 200  # candidate medoids; few, since stability fits several times
-
-_DESTINATION_SHARE = 0.005  # of all sessions, for a page; a folder needs twice that, and _LEAST_SIZE
-_LARGE_DESTINATION = 0.02  # of all sessions; room among the profiles is kept for such a one
-_STANDS_OUT, _FEW_PAGES = 3, 10  # times the median page's visits, unless too few pages give a median
-_OUTGROWN = 0.1  # lone visits, over its profile's size, at which a minor page may become a destination
-_PAGE_WEIGHT = 0.35  # the least mixture weight with which a page belongs to a cluster
-_CENTRAL = 0.3  # of a profile's sessions, that see one of its main pages
-# Longer visits speak for a page's lone ones if they are several and a fifth as many, or most of a cluster.
-_BACKING_VIEWS, _LONE_PER_VIEW, _CORE_VIEWS, _CORE_SHARE = 1.5, 5, 15, 0.7
 
 
 @dataclass(frozen=True)
@@ -52,135 +44,152 @@ class _Clusters:
 
 
 def find_profiles(
-    sequences: SessionSequences, urls: pa.Array, paths: PageTree, topics: PageTree | None, job: Job
+    sequences: SessionSequences, urls: pa.Array, paths: PageTree, topics: Topics | None, job: Job
 ) -> Profiles:
-    """Cluster the longer sessions, add the destinations, and drop the profiles that are too small."""
-    sets, is_single = sequences.sets, sequences.sets.lengths == 1
-    is_popular = sets.page_totals >= min(sets.page_totals.max(), _HOME_SHARE * len(sequences))
-    is_home, is_undated = matches(urls, _HOME) & is_popular, ~paths.above(matches(urls, DATED))
-    alone = totals(sets.pages[sets.bounds[:-1][is_single]], sets.weights[is_single], sets.page_count)
-    likely = _destinations(sets, np.where(is_home, 0, alone), paths, is_undated)
-    reserved = len([pages for pages in likely if alone[pages].sum() >= _LARGE_DESTINATION * len(sequences)])
-    is_destination = np.isin(np.arange(sets.page_count), np.concatenate([[], *likely]))
-    found = _cluster(sequences, paths, topics, is_home, is_destination, reserved, job)
-    mixture, is_profile, tree = found.mixture, found.is_profile, found.tree
-
-    of_cluster, goes_by_folder = renumbered(is_profile), is_undated[paths.node] & (tree is paths)
-    of_page, is_central = _profiles_of_pages(mixture, of_cluster, alone, found.is_hub, goes_by_folder)
-    outgrows = ~is_central & (alone > _OUTGROWN * np.append(mixture.sizes[is_profile], 0)[of_page])
-    room = max(0, (job.settings.profiles or MOST_PROFILES) - int(is_profile.sum()))
-    destinations = _destinations(sets, np.where(outgrows & ~found.is_hub, alone, 0), paths, is_undated)
-    for profile, pages in enumerate(destinations[:room], is_profile.sum()):
-        of_page[pages] = profile
-
-    fitted = np.zeros((len(sets), len(is_profile)), np.float32)
-    fitted[~is_single] = found.responsibilities  # both are in the order of their sets' hashes
+    """Cluster the longer sessions, add the subjects of the rest, and drop the profiles that are too small."""
+    sets, wanted = sequences.sets, job.settings.profiles
+    is_home = matches(urls, _HOME) & (
+        sets.page_totals >= min(sets.page_totals.max(), _HUB_SHARE * len(sequences))
+    )
+    found = _cluster(sequences, paths, topics, is_home, job)
+    mixture, of_cluster = found.mixture, renumbered(found.is_profile)
+    fitted = np.zeros((len(sets), len(of_cluster)), np.float32)
+    fitted[sets.lengths > 1] = found.responsibilities  # both are in the order of their sets' hashes
+    alone = mixture.of_pages().responsibilities * found.is_profile
+    of_page = np.where(
+        (alone.max(axis=1) >= _BELONGS) & ~found.is_hub, of_cluster[alone.argmax(axis=1)], NONE
+    )
     model = MixtureModel(mixture, of_cluster, of_page)
-    while (
-        is_small := _too_small(sequences, (placed := model.place(sets, fitted)).labels, model.count)
-    ).any():
-        numbers = np.append(renumbered(~is_small), NONE)
+
+    subjects = find_subjects(sequences, of_page != NONE, found.is_hub, urls, paths, topics)
+    names = [""] * model.count + _add_subjects(subjects, model, sets.page_totals, wanted)
+    placed = model.place(sets, fitted)
+    while (is_small := _too_small(sequences, placed.labels, model.count)).any():
+        numbers, names = np.append(renumbered(~is_small), NONE), np.compress(~is_small, names).tolist()
         model = MixtureModel(mixture, numbers[model.of_cluster], numbers[model.of_page])
-    count = len(is_profile) - 1
+        placed = model.place(sets, fitted)
+    count = len(of_cluster) - 1
 
     def recluster(some: SessionSequences, random: np.random.Generator) -> Ints:
-        fit = search.propose(some, tree, count + count // 2 + 2, random, _RECLUSTER_POOL)
+        fit = search.propose(some, found.tree, count + count // 2 + 2, random, _RECLUSTER_POOL)
         return search.merge(fit, count, count, search.QUICK_PASSES).labels[some.rows] - 1
 
     return Profiles(
-        model, placed, found.tree_name, tree, found.is_hub, recluster, shortest=2, is_sure=found.is_sure
+        model,
+        placed,
+        found.tree_name,
+        found.tree,
+        found.is_hub,
+        recluster,
+        2,
+        is_sure=found.is_sure,
+        names=names,
     )
 
 
+def _add_subjects(
+    subjects: list[Subject], model: MixtureModel, views: Floats, wanted: int | None
+) -> list[str]:
+    """Give a subject's free pages to the profile that has most of it, or a new one. Returns new names."""
+    names = list[str]()
+    for subject in subjects:
+        owners = model.of_page[subject.pages]
+        profile = int(totals(owners + 1, views[subject.pages]).argmax()) - 1
+        if profile == NONE and len(names) < _MANY and model.count < (wanted or np.inf):
+            profile = model.count
+            names.append(subject.name)
+        model.of_page[subject.pages[owners == NONE]] = profile
+    return names
+
+
 def _cluster(
-    everyone: SessionSequences, paths: PageTree, topics: PageTree | None,
-    is_home: Mask, is_destination: Mask, reserved: int, job: Job,
-) -> _Clusters:  # fmt: skip
-    """Search on each tree, and go on with the likeliest. `reserved` profiles are left for destinations."""
+    everyone: SessionSequences, paths: PageTree, topics: Topics | None, is_home: Mask, job: Job
+) -> _Clusters:
+    """Choose the tree on held-out sessions, fit on all and on each half, and test across the halves."""
     longer = everyone.take(np.flatnonzero(everyone.set_lengths > 1))
-    if len(longer) < LEAST_SESSIONS:
+    wanted, random = job.settings.profiles, np.random.default_rng(job.settings.seed)
+    searched = longer.sample(SEARCH_SAMPLE, random)
+    sides = searched.halves(random)
+    if min(map(len, sides)) < LEAST_SESSIONS:
         mixture = Mixture.of(everyone.sets, np.ones((len(everyone.sets), 1), np.float32), paths.groups(1))
         return _Clusters("path", paths, mixture, np.zeros((len(longer.sets), 1)), np.zeros(1, bool), is_home)
-    wanted, random = job.settings.profiles, np.random.default_rng(job.settings.seed)
-    most = max(wanted or 0, MOST_PROFILES - min(reserved, MOST_PROFILES // 3))
-    searched = longer.sample(SEARCH_SAMPLE, random)
-    trees: dict[str, TreeBuilder] = {"path": lambda *_: paths, "together": search.cooccurrence_tree}
-    if topics:
-        trees["topics"] = lambda *_: topics
+    halves, most = [searched.take(side) for side in sides], max(MOST_CLUSTERS, wanted or 0)
+    trees = {"path": paths, "together": None} | ({"topics": group_tree(topics.of_page)} if topics else {})
 
-    def attempt(task: tuple[str, np.random.Generator]) -> tuple[float, str, PageTree, search.Fit]:
-        name, own_random = task
-        tree = trees[name](longer.sets, own_random)
-        fit = search.propose(searched, tree, 2 * max(most, MOST_PROFILES), own_random)
-        # A learned tree has seen these sessions, and pays a nat for each page that it grouped.
-        cost = 0 if name != "together" else (tree.depth[tree.node] > 1).sum() / len(longer)
-        return fit.likelihood - cost, name, tree, fit
+    def fit_on(task: tuple[SessionSequences, str, np.random.Generator]) -> tuple[search.Fit, PageTree]:
+        some, name, own_random = task
+        tree = trees[name] or search.cooccurrence_tree(
+            (longer if some is searched else some).sets, own_random
+        )
+        return search.merge(search.propose(some, tree, most, own_random), most), tree
 
-    attempts = job.map(attempt, zip(trees, random.spawn(len(trees)), strict=True), searched.fitting_bytes)
-    _, name, tree, fit = max(attempts, key=lambda result: result[0])
+    fits = partial(job.map, fit_on, task_bytes=searched.fitting_bytes)
+    tried = dict(zip(trees, fits((halves[0], name, random.spawn(1)[0]) for name in trees), strict=True))
+    name = max(tried, key=lambda name: tried[name][0].model.likelihood(halves[1].sets))
     job.progress.reach(0.3)
-    fit, classes = search.consolidate(fit, is_home, most)
-    is_profile = classes.is_profile & (fit.model.sizes >= min(_LEAST_SIZE, _LEAST_SIZE_SHARE * len(everyone)))
-    is_sure = has_structure(fit, replace(classes, is_profile=is_profile), name, trees[name], job)
-    if not is_sure and not wanted:
-        # Pages that draw visits of their own are no invention, so longer visits to them stand too.
-        on_destinations = fit.model.counts[is_destination].sum(axis=0) > fit.model.counts.sum(axis=0) / 2
-        is_profile &= classes.transitions.closed() | on_destinations
-    job.progress.reach(0.5)
+    (fit, tree), (second, _) = fits((some, name, random.spawn(1)[0]) for some in (searched, halves[1]))
+    # Of many clusters, those that a half cannot tell apart would come and go from run to run.
+    fit = search.merge(fit, max(_MANY, min(tried[name][0].count, second.count), wanted or 0))
+    job.progress.reach(0.6)
+
+    counts = searched.sets.counts(fit.labels, fit.count + 1).toarray()
+    is_hub = is_home | _hubs(counts, searched.sets.sizes(fit.labels, fit.count + 1))
+    first_half, second_half = (
+        validation.evidence_of(
+            test, _clusters_of_pages(fold, fit.labels[searched.rows[side]], is_hub), fit.count + 1
+        )
+        for fold, side, test in zip((tried[name][0], second), sides, halves[::-1], strict=True)
+    )
+    is_profile = validation.proven(first_half + second_half)
+    is_profile &= ~_broadest(counts * ~is_hub, is_profile, fit.model.of_pages().page_clusters)
+    is_sure = not wanted or bool(is_profile.any())
     if wanted:
-        count = max(min(wanted, is_profile.sum()), wanted - reserved)
-        fit, is_profile = search.resize(fit, is_profile, count, random)
+        is_profile = is_profile if is_sure else np.arange(fit.count + 1) != BACKGROUND
+        fit, is_profile = search.resize(fit, is_profile, wanted, random)
     if searched is not longer:
-        fit, is_profile = extend(fit, is_profile, longer, random)
-    # Small profiles from beyond the sample may have made too many.
-    is_profile[np.argsort(np.where(is_profile, -fit.model.sizes, 0), kind="stable")[wanted or most :]] = False
-    is_sure = is_sure or not wanted
-    return _Clusters(name, tree, fit.model, fit.responsibilities, is_profile, classes.is_hub, is_sure)
+        fit = search.extend(fit, longer)
+    return _Clusters(name, tree, fit.model, fit.responsibilities, is_profile, is_hub, is_sure)
 
 
-def _destinations(sets: PageSets, alone: Floats, tree: PageTree, is_eligible: Mask) -> list[Ints]:
-    """The pages of each destination, the most visited first. A page goes before the folders above it.
+def _clusters_of_pages(fold: search.Fit, labels: Ints, is_hub: Mask) -> Ints:
+    """Each page's cluster in a fold's fit, numbered as the one in `labels` with the most similar sessions."""
+    both = np.zeros((fold.count + 1, labels.max() + 1))
+    np.add.at(both, (fold.labels[fold.sequences.rows], labels), 1)
+    both[BACKGROUND] = 0
+    clusters = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)[fold.model.of_pages().page_clusters]
+    return np.where(is_hub | (fold.sequences.sets.page_totals < _KNOWN), validation.UNKNOWN, clusters)
 
-    `alone` counts each page's single-page visits. `is_eligible` marks the folders that may be destinations.
+
+def _hubs(counts: Floats, sizes: Floats) -> Mask:
+    """Popular pages that most clusters pass through. `counts` is clusters × pages."""
+    overall, is_voting = counts.sum(axis=0) / sizes.sum(), sizes >= LEAST_SESSIONS
+    is_hub = (overall >= _HUB_SHARE) & (is_voting.sum() > 1)
+    if is_hub.any():
+        rates = counts[np.ix_(is_voting, is_hub)] / sizes[is_voting, None]
+        is_hub[is_hub] = np.quantile(rates, 0.25, axis=0, method="lower") >= overall[is_hub] / _HUB_SHORTFALL
+    return np.asarray(is_hub)
+
+
+def _broadest(counts: Floats, is_profile: Mask, cluster_of: Ints) -> Mask:
+    """Marks the profile of the most pages, if it ranges over the others' pages too, and so is background.
+
+    Breadth is the Hill number of order ½, in pages. Overlap is the share of its views that are of another
+    profile's pages, over those pages' share of the site, in the median. Their product must stand out.
     """
-    least = max(LEAST_SESSIONS, _DESTINATION_SHARE * sets.weights.sum())
-    if alone.sum() < least:
-        return []
-    (page, node), size, under = tree.ancestry(tree.node), len(tree.parent), tree.page_counts
-    nodes = sets.as_nodes(tree)
-    mostly_alone = nodes.take(np.flatnonzero(sets.lengths == 1)).page_totals >= nodes.page_totals / 2
-    seen = alone[alone > 0]
-    needed = least if len(seen) <= _FEW_PAGES else max(least, _STANDS_OUT * np.median(seen))
-    is_found = (alone >= needed) & mostly_alone[tree.node]
-    found, left = list(np.flatnonzero(is_found)[:, None]), np.where(is_found, 0, alone)
-    is_eligible = is_eligible & mostly_alone & (under > 1) & (under <= WIDE_FOLDER * sets.page_count)
-    for depth in range(tree.depth.max(), 0, -1):
-        is_busy = totals(node, left[page], size) >= max(_LEAST_SIZE, 2 * least)
-        for folder in np.flatnonzero(is_eligible & (tree.depth == depth) & is_busy):
-            found.append(page[(node == folder) & (left[page] > 0)])
-            left[found[-1]] = 0
-    return sorted(found, key=lambda pages: -alone[pages].sum())
-
-
-def _profiles_of_pages(
-    mixture: Mixture, of_cluster: Ints, alone: Floats, is_hub: Mask, goes_by_folder: Mask
-) -> tuple[Ints, Mask]:
-    """The profile that each page belongs to, and whether it is one of that profile's main pages."""
-    pages = np.arange(len(is_hub), dtype=np.int32)
-    singletons = PageSets(np.arange(len(pages) + 1), pages, np.ones(len(pages)), len(pages))
-    weights = mixture.posterior(singletons, None).mixture_weights
-    cluster = weights.argmax(axis=1)
-    seen, size = mixture.counts[pages, cluster], mixture.sizes[cluster]
-    is_backed = seen >= np.maximum(_BACKING_VIEWS, alone / _LONE_PER_VIEW)
-    is_backed |= seen >= np.maximum(_CORE_VIEWS, _CORE_SHARE * size)
-    belongs = (weights.max(axis=1) >= _PAGE_WEIGHT) & ~is_hub & (goes_by_folder | is_backed)
-    of_page = np.where(belongs, of_cluster[cluster], NONE)
-    return of_page, is_backed & (of_page != NONE) & (seen >= _CENTRAL * size)
+    is_broadest, profiles = np.zeros_like(is_profile), np.flatnonzero(is_profile)
+    if len(profiles) > 1:
+        shares = counts[profiles] / np.maximum(counts[profiles].sum(axis=1, keepdims=True), 1)
+        owns = (cluster_of == profiles[:, None]).astype(np.float32)
+        overlaps = shares @ owns.T / np.maximum(owns.mean(axis=1), 1e-9)
+        np.fill_diagonal(overlaps, np.nan)
+        breadth, overlap = np.sqrt(shares).sum(axis=1) ** 2, np.nanmedian(overlaps, axis=1)
+        cover, widest = breadth * overlap, breadth.argmax()
+        is_wider = cover[widest] >= _WIDER * np.median(np.delete(cover, widest))
+        is_broadest[profiles[widest]] = (
+            is_wider and overlap[widest] >= _OVERLAP and breadth[widest] >= _BREADTH
+        )
+    return is_broadest
 
 
 def _too_small(sequences: SessionSequences, labels: Ints, count: int) -> Mask:
-    """The profiles with too few distinct visitors, or too few sessions on a site with hardly any visitors."""
-    visitors = sequences.visitors
-    if visitors is None or visitors.max() < _FEW_VISITORS:
-        visitors = np.arange(len(sequences))
-    return count_distinct(labels[sequences.rows] + 1, visitors, count + 1)[1:] < LEAST_SESSIONS
+    return count_distinct(labels[sequences.rows] + 1, sequences.visitors, count + 1)[1:] < LEAST_SESSIONS

@@ -31,6 +31,7 @@ _NEGLIGIBLE = 16  # nats below the best cluster, where a responsibility is lost 
 _BLEND_PAGES, _BLEND_PASSES = 64, 5  # bound the work on one session's mixture weights
 # The merging prior, in page views. A stronger one merges small profiles that differ.
 _MERGE_PRIOR, _PAGES_PER_MERGE_PSEUDOCOUNT = 200.0, 25
+_LABEL_COST = 0.7  # below 1, since the cluster of a short session is often in doubt and need not be said
 _LEAST_COUNT = 0.3  # a smaller one is the blur of soft responsibilities
 
 
@@ -79,6 +80,16 @@ class Mixture:
         """
         out = Posterior(responsibilities, np.zeros((0, 0), np.float32), np.zeros(0, np.int16))
         return self._score(sets, out, leave_out=is_fitted, learn=is_fitted)
+
+    def likelihood(self, held_out: PageSets) -> float:
+        return self.em_pass(held_out, np.zeros((len(held_out), len(self.sizes)), np.float32), is_fitted=False)
+
+    def of_pages(self) -> Posterior:
+        """The posterior of a visit to each page alone."""
+        pages = np.arange(len(self.group), dtype=np.int32)
+        return self.posterior(
+            PageSets(np.arange(len(pages) + 1), pages, np.ones(len(pages)), len(pages)), None
+        )
 
     def posterior(self, sets: PageSets, fitted: Floats | None) -> Posterior:
         """Score the sets. `fitted` are the responsibilities that the model has counted, or None if new."""
@@ -215,7 +226,7 @@ def merge_by_evidence(model: Mixture, most: int, fewest: int, among: Mask | None
         terms = gammaln((own + alpha)[page] + theirs.data) - gammaln(alpha[page] + theirs.data) - alone
         of_pages = np.bincount(theirs.row, terms, len(others))
         of_totals = _pooling_gain(totals[one], totals[others], strength)
-        return np.asarray(of_pages - of_totals + _pooling_gain(sizes[one], sizes[others], 1.0))
+        return np.asarray(of_pages - of_totals + _LABEL_COST * _pooling_gain(sizes[one], sizes[others], 1.0))
 
     target, gain = np.arange(count), np.full((count, count), -np.inf)
     alive = target != BACKGROUND if among is None else among.copy()

@@ -4,7 +4,7 @@ FCTMdd on a page tree proposes more clusters than there can be. EM then moves se
 and they are merged until the evidence supports each one that is left.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,12 +12,11 @@ import numpy as np
 from footfall.columns import Floats, Ints, Mask
 from footfall.profiles.medoids.clustering import MembershipModel, Method, fit_medoids, greedy_medoids
 from footfall.profiles.medoids.dissimilarity import SessionDissimilarity
-from footfall.profiles.mixture.background import Transitions, broad_and_narrow, hubs
 from footfall.profiles.mixture.em import BACKGROUND, Mixture, merge_by_evidence
 from footfall.profiles.model import LEAST_SESSIONS, closest
 from footfall.profiles.sessions import PageSets, SessionSequences
 from footfall.profiles.tree import PageTree, group_tree
-from footfall.vectors import k_means, k_means_start, right_vectors, unit
+from footfall.vectors import k_means, right_vectors, unit
 
 # FCTMdd gives only a start for EM, so a rough fit on a sample is enough.
 _FCTMDD = Method(MembershipModel("fuzzy", m=1.5), trim=0.1, candidates=7, max_iterations=2)
@@ -26,11 +25,11 @@ _SESSIONS_EACH = 10  # for each proposed cluster; a smaller one has too little t
 _GROUP_PAGES = 3  # the fewest siblings that smooth one another
 _PASSES, QUICK_PASSES = 6, 2  # of EM: after a new start, and after a small change
 _LEFT_BY_ROUND = 0.8  # of the clusters, after a round of forced merges; sessions move between rounds
-_MIXED_WEIGHT = 0.65  # a session whose largest mixture weight is less may be background
 _LEAST_HALF = 2 * LEAST_SESSIONS  # leaves a margin, since EM then moves sessions again
 _DIMENSIONS, _GROUPS = (4, 40), (2, 120)  # the bounds of a learned tree's SVD and k-means
 _PAGES_EACH = 4  # for each dimension and each group; with fewer, they would fit noise
 _SVD_PASSES, _LARGE_MATRIX = 15, 500_000  # with more entries, a third of the passes bounds the time
+_SAME_POINT = 1e-4  # a cosine distance
 _RARE_PAGE = 5  # sessions added to each page's, so that rare pages are not scaled up the most
 
 
@@ -41,7 +40,6 @@ class Fit:
     sequences: SessionSequences
     responsibilities: Floats  # the sequences' sets × clusters
     model: Mixture
-    likelihood: float
 
     @property
     def count(self) -> int:
@@ -62,13 +60,6 @@ class Fit:
         return Mixture.of(self.sequences.sets, one_hot(self.labels, self.count + 1), self.model.group)
 
 
-@dataclass(frozen=True)
-class Classification:
-    is_profile: Mask  # for each cluster; the others are background
-    is_hub: Mask  # for each page
-    transitions: Transitions
-
-
 def one_hot(labels: Ints, count: int) -> Floats:
     return np.eye(count, dtype=np.float32)[labels]
 
@@ -86,15 +77,34 @@ def cooccurrence_tree(sets: PageSets, random: np.random.Generator) -> PageTree:
     # A page seen once would only be put beside the rest of that one session.
     if (known := sets.page_totals[seen] > 1).any():
         count = int(np.clip(known.sum() // _PAGES_EACH, *_GROUPS))
-        groups[seen[known]] = k_means(points[known], k_means_start(points[known], count, random))
+        groups[seen[known]] = k_means(
+            points[known], _far_apart(points[known], sets.page_totals[seen[known]], count)
+        )
     return group_tree(groups)
+
+
+def _far_apart(points: Floats, weights: Floats, count: int) -> Floats:
+    """Start k-means as k-means++ does, but from the likeliest draws, so that a few more visits change little."""
+    distances, chosen = np.ones(len(points)), list[int]()
+    while len(chosen) < count and distances.max() > _SAME_POINT:
+        chosen.append(int((distances**2 * np.sqrt(weights)).argmax()))
+        distances = np.minimum(distances, ((points - points[chosen[-1]]) ** 2).sum(axis=1) / 2)
+    return points[chosen]
 
 
 def run_em(sequences: SessionSequences, responsibilities: Floats, group: Ints, passes: int) -> Fit:
     """Fit a mixture from these responsibilities, which are updated in place."""
     model = Mixture.of(sequences.sets, responsibilities, group)
-    likelihoods = [model.em_pass(sequences.sets, responsibilities) for _ in range(passes)]
-    return Fit(sequences, responsibilities, model, likelihoods[-1])
+    for _ in range(passes):
+        model.em_pass(sequences.sets, responsibilities)
+    return Fit(sequences, responsibilities, model)
+
+
+def extend(fit: Fit, sequences: SessionSequences) -> Fit:
+    """Carry a sample's clusters over to all sessions."""
+    start = np.zeros((len(sequences.sets), fit.count + 1), np.float32)
+    fit.model.em_pass(sequences.sets, start, is_fitted=False)
+    return run_em(sequences, start, fit.model.group, passes=1)
 
 
 def propose(
@@ -136,54 +146,6 @@ def merge(fit: Fit, most: int, fewest: int = 0, passes: int = _PASSES) -> Fit:
             break
         fit = _refine(fit.sequences, fit.merged(target), fit.model.group, passes)
     return fit
-
-
-def consolidate(fit: Fit, is_home: Mask, most: int) -> tuple[Fit, Classification]:
-    """Merge until there are at most `most` profiles, all distinct. Background clusters do not count."""
-    fit = merge(fit, most + 1)
-    while True:
-        classes = _classify(fit, is_home)
-        background = 1 + np.flatnonzero(~classes.is_profile[1:])
-        if fit.count - len(background) > most:
-            fit = merge(fit, most + len(background))
-            continue
-        if len(background) > 1:  # apart, each would draw sessions from the profile nearest to it
-            joined = background
-        elif pair := classes.transitions.memoryless_pair(classes.is_profile):
-            joined = np.array(pair)
-        else:
-            return (fit, classes) if len(background) else _with_background(fit, classes, is_home)
-        target = np.arange(fit.count + 1)
-        target[joined] = joined.min()
-        fit = _refine(fit.sequences, fit.merged(target), fit.model.group)
-
-
-def _with_background(fit: Fit, classes: Classification, is_home: Mask) -> tuple[Fit, Classification]:
-    """Try the mixed sessions as a background cluster, since merging can scatter them among the profiles."""
-    weights = fit.model.posterior(fit.sequences.sets, fit.responsibilities).mixture_weights
-    start = np.pad(fit.responsibilities, ((0, 0), (0, 1)))
-    start[weights.max(axis=1) < _MIXED_WEIGHT] = one_hot(np.array(fit.count + 1), fit.count + 2)
-    trial = _refine(fit.sequences, start, fit.model.group)
-    if trial.count > fit.count:
-        trial_classes = _classify(trial, is_home)
-        if np.array_equal(trial_classes.is_profile, np.append(classes.is_profile, False)):
-            return trial, trial_classes
-    return fit, classes
-
-
-def _classify(fit: Fit, is_home: Mask) -> Classification:
-    """Tell the profiles from the background clusters, by their concentration and their transitions."""
-    sets, clusters = fit.sequences.sets, fit.count + 1
-    counts, sizes = sets.counts(fit.labels, clusters).toarray(), sets.sizes(fit.labels, clusters)
-    is_hub = hubs(counts, sizes, is_home)
-    # A learned tree has seen these very sessions, and would make any of them look purposeful.
-    treeless = replace(fit.model, group=np.zeros_like(fit.model.group))
-    page_clusters = treeless.posterior(sets, fit.responsibilities).page_clusters
-    transitions = Transitions(fit.sequences, page_clusters, is_hub, clusters)
-    is_broad, is_narrow = broad_and_narrow(counts, sizes, is_hub)
-    is_profile = ~is_broad & (is_narrow | ~transitions.memoryless())
-    is_profile[BACKGROUND] = False
-    return Classification(is_profile, is_hub, transitions)
 
 
 def resize(fit: Fit, is_profile: Mask, wanted: int, random: np.random.Generator) -> tuple[Fit, Mask]:

@@ -15,7 +15,8 @@ from footfall.urls import folders_of
 
 DETAILED = 40  # the largest profiles; the others are only listed
 _PROFILES = """
-    select profile_id, name, stability, medoid_session_id, cohort.* exclude (profile_id), duration
+    select profile_id, name, stability, medoid_session_id, group_id, group_name,
+        cohort.* exclude (profile_id), duration
     from profiles join cohort using (profile_id) left join (
         select profile_id, median(duration) as duration from visit where views > 1 group by profile_id
     ) using (profile_id)
@@ -103,31 +104,39 @@ def read_profiles(workspace: Workspace, audience: Audience) -> Rows:
         "sections": grouped(workspace.rows("from profile_sections order by share desc, section")),
     }
     site_traits = _traits(workspace.site, audience.of(WHOLE_SITE))
-    for profile in profiles:
+    for rank, profile in enumerate(profiles):
+        profile["rank"] = rank
         profile |= {name: rows.get(profile["profile_id"], []) for name, rows in details.items()}
         facets = profile["facets"] = audience.of(profile["profile_id"])
         profile["share"] = profile["visits"] / workspace.site["visits"]
         profile["trend"] = workspace.calendar.series(facets["bar"])
         profile["hours"] = np.sum(by_hour(facets["hour"]), axis=0).tolist()
-        differences = _differences(profile, _traits(profile, facets), workspace.site, site_traits)
-        profile["differences"] = _signature_page(profile) + differences
+        differences = [
+            row
+            for name, traits in _traits(profile, facets).items()
+            for row in _difference(profile, traits, workspace.site, site_traits[name])
+        ]
+        profile["differences"] = _signature_page(profile) + sorted(differences, key=_gap)
     return profiles
 
 
-def _traits(cohort: Row, facets: dict[str, Rows]) -> dict[str, int]:
-    """Count a cohort's visits by trait, where a trait is a phrase such as "use a phone"."""
-    counts = {
-        attribute.words(row["name"]).claim: row["count"]
-        for attribute in RANKED
-        for row in facets[attribute.name]
-    }
+def _traits(cohort: Row, facets: dict[str, Rows]) -> dict[str, dict[str, int]]:
+    """For each attribute, count a cohort's visits by trait, which is a phrase such as "use a phone"."""
     hours = np.array(by_hour(facets["hour"]))
-    return (
-        counts
-        | {phrase: int(hours[when].sum()) for phrase, when in _TIMES.items()}
-        | {"end on their first page": cohort["bounces"]}
-        | {"go on from their first page": cohort["visits"] - cohort["bounces"]}
-    )
+    return {
+        **{
+            attribute.name: {
+                attribute.words(row["name"]).claim: row["count"] for row in facets[attribute.name]
+            }
+            for attribute in RANKED
+        },
+        "site": {f"come from {row['name']}": row["count"] for row in facets["site"]},
+        "time": {phrase: int(hours[when].sum()) for phrase, when in _TIMES.items()},
+        "length": {
+            "end on their first page": cohort["bounces"],
+            "go on from their first page": cohort["visits"] - cohort["bounces"],
+        },
+    }
 
 
 def _signature_page(profile: Row) -> Rows:
@@ -141,7 +150,8 @@ def _signature_page(profile: Row) -> Rows:
     return []
 
 
-def _differences(profile: Row, traits: dict[str, int], site: Row, site_traits: dict[str, int]) -> Rows:
+def _difference(profile: Row, traits: dict[str, int], site: Row, site_traits: dict[str, int]) -> Rows:
+    """The trait of one attribute in which the profile most exceeds the other visits, if it clearly does."""
     differences = []
     for phrase, count in traits.items():
         if phrase not in site_traits:  # a value that is too rare to be listed for the site
@@ -152,7 +162,11 @@ def _differences(profile: Row, traits: dict[str, int], site: Row, site_traits: d
         # One person's visits are alike, so it is visitors who count as evidence.
         if is_large and differs(share, profile["visitors"], others, site["visitors"] - profile["visitors"]):
             differences.append({"phrase": phrase, "url": None, "share": share, "others": others})
-    return sorted(differences, key=lambda row: row["others"] - row["share"])[:3]
+    return sorted(differences, key=_gap)[:1]
+
+
+def _gap(difference: Row) -> float:
+    return float(difference["others"] - difference["share"])
 
 
 def profile_map(profiles: Rows) -> dict[str, Any]:

@@ -1,0 +1,176 @@
+"""Group visits of one page by what their pages are about.
+
+Such visits show nothing about which pages go together, and on a blog they are nearly all. A page's subject is
+its topic, or else its folder, or else a cluster of pages with the same words in their URLs and the same index
+pages leading to them.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from footfall.columns import Floats, Ints, Mask, matches, run_starts, totals
+from footfall.profiles.describe.words import key_words, listed, phrase
+from footfall.profiles.mixture.validation import ERROR_RATE
+from footfall.profiles.model import NONE
+from footfall.profiles.sessions import SessionSequences
+from footfall.profiles.tree import DATED, PageTree
+from footfall.vectors import sums, unit
+
+_MOSTLY = 2 / 3  # of the visits that enter by a subject, or else by all together, must have one page
+_LEAST_VISITS, _LEAST_SHARE = 5, 0.005  # that a subject needs: a count, and a share of all visits
+_ONE_PAGE, _DOMINANT = 0.05, 0.8  # a page needs this share of all visits to have that share of a subject's
+_CATCH_ALL = 0.5  # a folder with more of the pages, such as /blog, is no subject
+_INDEX = re.compile(r"/(?:tags?|categor(?:y|ies)|topics?|labels?|subjects?)/([^/?]+)", re.IGNORECASE)
+_ALIKE = 0.07  # the least mean cosine similarity of two groups of pages that are merged
+_PAIR_BONUS = 1.4  # "big data" is a better name than "big", though it covers a little less
+_CLUSTERED_PAGES, _ASSIGNED_PAGES = 1500, 20_000  # bound the time; the former's cost is quadratic
+_TESTABLE, _TESTED, _SHUFFLES = 20, 10_000, 199  # longer visits that a test needs; visits that it takes
+
+
+@dataclass(frozen=True)
+class Topics:
+    of_page: Ints  # each page's index in `names`, or NONE
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Subject:
+    pages: Ints
+    name: str = ""  # none if its folder or page says it
+
+
+def find_subjects(
+    sequences: SessionSequences,
+    is_taken: Mask,
+    is_hub: Mask,
+    urls: pa.Array,
+    paths: PageTree,
+    topics: Topics | None,
+) -> list[Subject]:
+    """The subjects, the most visited first, unless shuffled pages would give them too.
+
+    Only visits to pages that no profile has taken count, but a subject lists all of its pages.
+    """
+    size, is_lone = len(urls), sequences.set_lengths == 1
+    entries = sequences.pages[sequences.bounds[:-1]]
+    entered, alone = (totals(entries, some, size) * ~(is_taken | is_hub) for some in (None, is_lone))
+    is_mostly_lone = bool(alone.sum() > _MOSTLY * entered.sum())
+    least, big = max(_LEAST_VISITS, _LEAST_SHARE * len(sequences)), _ONE_PAGE * len(sequences)
+    subject_of, subjects, is_free = np.full(size, NONE), list[Subject](), ~is_hub
+    for subject in _candidates(sequences, alone, is_free, urls, paths, topics):
+        visits = alone[subject.pages]
+        needed = least if is_mostly_lone else max(least, _MOSTLY * entered[subject.pages].sum())
+        if visits.sum() >= needed and (visits.max() <= _DOMINANT * visits.sum() or visits.max() >= big):
+            subject_of[subject.pages], is_free[subject.pages] = len(subjects), False
+            subjects.append(subject)
+    is_testable = subjects and (~is_lone).sum() >= _TESTABLE
+    if is_testable and not _beats_shuffling(sequences, subject_of, is_taken, is_mostly_lone):
+        return []
+    return sorted(subjects, key=lambda subject: -alone[subject.pages].sum())
+
+
+def _candidates(
+    sequences: SessionSequences,
+    alone: Floats,
+    is_free: Mask,
+    urls: pa.Array,
+    paths: PageTree,
+    topics: Topics | None,
+) -> Iterator[Subject]:
+    """Groups of the pages that are still free at their turn: topics, folders, words, then single pages."""
+    if topics:
+        for topic, name in enumerate(topics.names):
+            yield Subject(np.flatnonzero(is_free & (topics.of_page == topic)), name)
+
+    under, is_index = paths.lies_under().tocsc(), matches(urls, "(?i)" + _INDEX.pattern)
+    is_folder = (paths.page_counts > 1) & (paths.page_counts <= _CATCH_ALL * len(urls))
+    is_folder &= ~paths.above(matches(urls, DATED)) & (alone @ under >= _LEAST_SHARE * len(sequences))
+    for folder in sorted(np.flatnonzero(is_folder), key=lambda node: -paths.depth[node]):
+        pages = under.indices[under.indptr[folder] : under.indptr[folder + 1]]
+        yield Subject(pages[is_free[pages] & ~is_index[pages]])
+
+    pages = np.flatnonzero(is_free & ((alone > 0) | is_index))
+    pages = pages[np.argsort(-alone[pages], kind="stable")[:_ASSIGNED_PAGES]]
+    yield from _by_words(pages, _words_of(pages, sequences, is_index, urls), alone)
+    yield from (
+        Subject(page) for page in np.flatnonzero(is_free & (alone >= _ONE_PAGE * len(sequences)))[:, None]
+    )
+
+
+def _words_of(pages: Ints, sequences: SessionSequences, is_index: Mask, urls: pa.Array) -> list[set[str]]:
+    """The words of each page's URL, and those of the index pages from which people went to it."""
+    words = {page: key_words(url) for page, url in zip(pages, urls.take(pages).to_pylist(), strict=True)}
+    to = np.flatnonzero(~run_starts(sequences.sessions))
+    moves = np.column_stack([sequences.pages[to - 1], sequences.pages[to]])
+    for index, page in np.unique(moves[is_index[moves[:, 0]] & ~is_index[moves[:, 1]]], axis=0):
+        if page in words:
+            words[page] |= key_words(_INDEX.findall(urls[index].as_py())[-1])
+    return list(words.values())
+
+
+def _by_words(pages: Ints, words: list[set[str]], alone: Floats) -> Iterator[Subject]:
+    """Cluster the busiest pages by average linkage on TF-IDF, and give the others to the nearest centroid."""
+    lists = pa.array(map(sorted, words), pa.list_(pa.string()))
+    terms = pc.dictionary_encode(lists.values)
+    if len(terms.dictionary) == len(terms):  # no two pages share a word
+        return
+    has = sparse.csr_array((np.ones(len(terms), np.float32), terms.indices, lists.offsets))
+    frequency, is_pair = has.sum(axis=0), matches(terms.dictionary, " ")
+    vectors = has * (np.log(len(pages) / frequency) * (frequency > 1) * ~is_pair)
+    vectors = (vectors / np.maximum(np.sqrt((vectors**2).sum(axis=1)), 1e-9)[:, None]).tocsr()
+    first = vectors[:_CLUSTERED_PAGES]
+    distances = squareform(np.maximum(1 - (first @ first.T).toarray(), 0), checks=False)
+    labels = hierarchy.fcluster(hierarchy.linkage(distances, "average"), 1 - _ALIKE, "distance") - 1
+    similarity = vectors[_CLUSTERED_PAGES:] @ sparse.csr_array(unit(sums(labels, first))).T
+    labels = np.append(
+        labels, np.where(similarity.max(axis=1).toarray() >= _ALIKE, similarity.argmax(axis=1), NONE)
+    )
+    for label in np.flatnonzero(totals(labels + 1)[1:] > 1):
+        rows = np.flatnonzero(labels == label)
+        yield Subject(pages[rows], _name(has[rows], alone[pages[rows]], frequency, terms.dictionary))
+
+
+def _name(has: sparse.csr_array, visits: Floats, frequency: Floats, terms: pa.Array) -> str:
+    """Up to three words that are mostly the group's own, and cover its pages. `has` is its pages × terms."""
+    pages = has.sum(axis=0)
+    weights = (pages > 1) * pages / frequency * np.where(matches(terms, " "), _PAIR_BONUS, 1)
+    left, chosen = np.sqrt(visits + 1), list[str]()
+    total = left.sum()
+    while len(chosen) < 3 and left.sum() > (1 - _MOSTLY) * total:
+        if not (gains := (left @ has) * weights).any():
+            break
+        chosen.append(phrase(terms[best := int(gains.argmax())].as_py()))
+        left[has[:, [best]].nonzero()[0]] = 0
+    return listed(chosen)
+
+
+def _beats_shuffling(
+    sequences: SessionSequences, subject_of: Ints, is_taken: Mask, is_mostly_lone: bool
+) -> bool:
+    """Permutation tests: do subjects differ in their share of lone views, or do moves stay within them?
+
+    People who wander give both as well. So unless nearly all visits have one page, only first pages count.
+    """
+    random = np.random.default_rng(0)
+    sequences = sequences.sample(_TESTED, random)
+    is_kept = ~is_taken[sequences.pages] & (is_mostly_lone | run_starts(sequences.sessions))
+    seen, session = sequences.pages[is_kept], sequences.sessions[is_kept]
+    is_lone, to = (np.diff(sequences.bounds) == 1)[session], np.flatnonzero(~run_starts(session))
+    views = np.maximum(totals(subject_of[seen] + 1), 1)
+
+    def statistics(pages: Ints) -> tuple[float, int]:
+        subject = subject_of[pages]
+        stays = (subject[to] == subject[to - 1]) & (subject[to] != NONE) & (pages[to] != pages[to - 1])
+        return float((totals(subject + 1, is_lone) ** 2 / views).sum()), int(stays.sum())
+
+    shuffled = np.array([statistics(random.permutation(seen)) for _ in range(_SHUFFLES)])
+    as_large = (shuffled >= statistics(seen)).sum(axis=0).min()
+    return bool((1 + as_large) / (1 + _SHUFFLES) <= ERROR_RATE / 2)
