@@ -75,8 +75,8 @@ class Result:
 
     @property
     def sessions(self) -> pa.Table:
-        """One row for each session, with a visitor's number in place of the address."""
-        return self._exported("sessions", "from ({}) order by session_id")
+        """One row for each session, as it is stored, and so with its address."""
+        return self.sql("from sessions order by session_id")
 
     @property
     def memberships(self) -> pa.Table:

@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
-from helpers import CASES, FIREFOX, column, line
+from helpers import CASES, FIREFOX, column, line, visit_lines
 
 import footfall
 from footfall.privacy.names import masked_names
 
 SITE, DAY = "https://example.org", 86400
-TABLES = ("profiles", "profile_urls", "sessions", "topics", "rules", "events")
+TABLES = ("profiles", "profile_urls", "topics", "rules", "events")
 
 
 def outputs(logs, **options):
@@ -178,3 +178,17 @@ def test_very_long_text_makes_no_output_large(write):
     assert result.accounting["page"] > 500
     assert len(shared) < 600_000
     assert max(map(len, re.split("[,\n]", exported))) < 1100
+
+
+def test_a_page_that_one_person_saw_is_not_quoted_in_a_topic(write):
+    subjects = {"garden": "compost seeds roses mulch", "cycle": "gravel saddle brakes pedals"}
+    pages = {
+        f"/{name}/{n}.html": f"The {words} matter here." for name, words in subjects.items() for n in range(6)
+    }
+    secret = "Zzquill wants compost, seeds, roses and mulch, more compost, seeds, roses and mulch."
+    for url, text in (pages | {"/garden/letter.html": secret}).items():
+        write(f"<title>{text[:12]}</title><p>{text} It is number {url}.", f"site{url}")
+    lines = visit_lines([[url] for url in pages] * 5 + [["/garden/letter.html"]])
+    result = footfall.mine(write(lines), site="site", topics=2, report="report.html")
+    assert column(result, "select count(*) from url_topics") == [13]
+    assert "zzquill" not in (str(result.topics.to_pylist()) + Path("report.html").read_text()).lower()

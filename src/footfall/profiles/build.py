@@ -19,7 +19,7 @@ from footfall.profiles.medoids.dissimilarity import SessionDissimilarity
 from footfall.profiles.mixture import auto
 from footfall.profiles.model import LEAST_SESSIONS, Profiles
 from footfall.profiles.sessions import SessionSequences
-from footfall.profiles.subjects import Topics
+from footfall.profiles.subjects import Content
 from footfall.profiles.tree import PageTree, path_tree
 from footfall.store import manifest
 from footfall.store.manifest import PROFILE_MODEL
@@ -42,40 +42,41 @@ def build_profiles(store: Store, sample: SessionSample, job: Job) -> manifest.Pr
     paths = path_tree(sample.urls)
     announced = on_compiling(lambda: job.progress.step("Compiling, which only a first run needs"))
     with announced, threadpool_limits(1):  # sums in another order could break a tie another way
-        found = find(sequences, sample.safe_urls, paths, job, _topics(store, sample))
+        found = find(sequences, sample.urls, paths, job, _content(store, sample))
         if found.model.count:
             job.progress.step("Describing profiles")
             _describe(found, sequences, sample, paths, earlier, record, store, job)
     record.tree = found.tree_name
     record.why_none = "chance and the site's links could explain all that these visits have in common"
-    if found.model.count and not found.is_sure:
-        record.warnings.append(
-            "Chance and the site's links could explain these profiles. More logs would tell."
-        )
     if settings.profiles and found.model.count < settings.profiles:
         record.warnings.append(
             f"{counted(settings.profiles, 'profile')} were asked for, "
             f"but the sessions hold only {found.model.count} that are distinct and valid."
         )
+    if found.model.count and not found.is_sure:
+        record.warnings.append(
+            "Chance and the site's links could explain these profiles. More logs would tell."
+        )
     return record
 
 
 def find(
-    sequences: SessionSequences, urls: pa.Array, paths: PageTree, job: Job, topics: Topics | None = None
+    sequences: SessionSequences, urls: pa.Array, paths: PageTree, job: Job, content: Content | None = None
 ) -> Profiles:
     """Find the profiles by the method that the settings name."""
     if job.settings.method == "auto":
-        return auto.find_profiles(sequences, urls, paths, topics, job)
+        return auto.find_profiles(sequences, urls, paths, content or Content(np.ones(len(urls), bool)), job)
     return published.find_profiles(sequences, paths, job)
 
 
-def _topics(store: Store, sample: SessionSample) -> Topics | None:
+def _content(store: Store, sample: SessionSample) -> Content:
     tables = store.manifest.tables()
     if not tables.get("url_topics"):
-        return None
+        return Content(sample.is_named)
     pages, topics = store.data.read_all(tables["url_topics"]), store.data.read_all(tables["topics"])
     topic = pages["topic_id"].take(pc.index_in(sample.url_ids, pages["url_id"]))
-    return Topics(pc.index_in(topic, topics["topic_id"]).fill_null(-1).to_numpy(), topics["name"].to_pylist())
+    index = pc.index_in(topic, topics["topic_id"]).fill_null(-1).to_numpy()
+    return Content(sample.is_named, index, topics["name"].to_pylist())
 
 
 def _titles(store: Store, sample: SessionSample) -> dict[int, str]:

@@ -6,7 +6,7 @@ pages leading to them.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,9 +36,12 @@ _TESTABLE, _TESTED, _SHUFFLES = 20, 10_000, 199  # longer visits that a test nee
 
 
 @dataclass(frozen=True)
-class Topics:
-    of_page: Ints  # each page's index in `names`, or NONE
-    names: list[str]
+class Content:
+    """What is known of the pages, beyond their URLs."""
+
+    is_public: Mask  # the words of other pages' URLs name nothing
+    topic_of: Ints | None = None  # each page's index in `topics`, or NONE
+    topics: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def find_subjects(
     is_hub: Mask,
     urls: pa.Array,
     paths: PageTree,
-    topics: Topics | None,
+    content: Content,
 ) -> list[Subject]:
     """The subjects, the most visited first, unless shuffled pages would give them too.
 
@@ -65,7 +68,7 @@ def find_subjects(
     is_mostly_lone = bool(alone.sum() > _MOSTLY * entered.sum())
     least, big = max(_LEAST_VISITS, _LEAST_SHARE * len(sequences)), _ONE_PAGE * len(sequences)
     subject_of, subjects, is_free = np.full(size, NONE), list[Subject](), ~is_hub
-    for subject in _candidates(sequences, alone, is_free, urls, paths, topics):
+    for subject in _candidates(sequences, alone, is_free, urls, paths, content):
         visits = alone[subject.pages]
         needed = least if is_mostly_lone else max(least, _MOSTLY * entered[subject.pages].sum())
         if visits.sum() >= needed and (visits.max() <= _DOMINANT * visits.sum() or visits.max() >= big):
@@ -83,12 +86,11 @@ def _candidates(
     is_free: Mask,
     urls: pa.Array,
     paths: PageTree,
-    topics: Topics | None,
+    content: Content,
 ) -> Iterator[Subject]:
     """Groups of the pages that are still free at their turn: topics, folders, words, then single pages."""
-    if topics:
-        for topic, name in enumerate(topics.names):
-            yield Subject(np.flatnonzero(is_free & (topics.of_page == topic)), name)
+    for topic, name in enumerate(content.topics):
+        yield Subject(np.flatnonzero(is_free & (content.topic_of == topic)), name)
 
     under, is_index = paths.lies_under().tocsc(), matches(urls, "(?i)" + _INDEX.pattern)
     is_folder = (paths.page_counts > 1) & (paths.page_counts <= _CATCH_ALL * len(urls))
@@ -99,7 +101,7 @@ def _candidates(
 
     pages = np.flatnonzero(is_free & ((alone > 0) | is_index))
     pages = pages[np.argsort(-alone[pages], kind="stable")[:_ASSIGNED_PAGES]]
-    yield from _by_words(pages, _words_of(pages, sequences, is_index, urls), alone)
+    yield from _by_words(pages, _words_of(pages, sequences, is_index, urls), alone, content.is_public)
     yield from (
         Subject(page) for page in np.flatnonzero(is_free & (alone >= _ONE_PAGE * len(sequences)))[:, None]
     )
@@ -116,7 +118,7 @@ def _words_of(pages: Ints, sequences: SessionSequences, is_index: Mask, urls: pa
     return list(words.values())
 
 
-def _by_words(pages: Ints, words: list[set[str]], alone: Floats) -> Iterator[Subject]:
+def _by_words(pages: Ints, words: list[set[str]], alone: Floats, is_public: Mask) -> Iterator[Subject]:
     """Cluster the busiest pages by average linkage on TF-IDF, and give the others to the nearest centroid."""
     lists = pa.array(map(sorted, words), pa.list_(pa.string()))
     terms = pc.dictionary_encode(lists.values)
@@ -133,15 +135,17 @@ def _by_words(pages: Ints, words: list[set[str]], alone: Floats) -> Iterator[Sub
     labels = np.append(
         labels, np.where(similarity.max(axis=1).toarray() >= _ALIKE, similarity.argmax(axis=1), NONE)
     )
+    weights = (is_public[pages] @ has > 0) * np.where(is_pair, _PAIR_BONUS, 1) / frequency
     for label in np.flatnonzero(totals(labels + 1)[1:] > 1):
         rows = np.flatnonzero(labels == label)
-        yield Subject(pages[rows], _name(has[rows], alone[pages[rows]], frequency, terms.dictionary))
+        if name := _name(has[rows], alone[pages[rows]], weights, terms.dictionary):
+            yield Subject(pages[rows], name)
 
 
-def _name(has: sparse.csr_array, visits: Floats, frequency: Floats, terms: pa.Array) -> str:
+def _name(has: sparse.csr_array, visits: Floats, weights: Floats, terms: pa.Array) -> str:
     """Up to three words that are mostly the group's own, and cover its pages. `has` is its pages × terms."""
     pages = has.sum(axis=0)
-    weights = (pages > 1) * pages / frequency * np.where(matches(terms, " "), _PAIR_BONUS, 1)
+    weights = weights * pages * (pages > 1)
     left, chosen = np.sqrt(visits + 1), list[str]()
     total = left.sum()
     while len(chosen) < 3 and left.sum() > (1 - _MOSTLY) * total:

@@ -50,6 +50,13 @@ class PageTree:
         counts[0] = len(self.node)
         return counts
 
+    def deepened(self) -> "PageTree":
+        """The tree with each page a step below its node. The paper's measure then tells siblings apart."""
+        below = len(self.parent) + np.arange(len(self.node))
+        return PageTree(
+            np.append(self.parent, self.node), np.append(self.depth, self.depth[self.node] + 1), below
+        )
+
     def groups(self, least: int) -> Ints:
         """Group the pages by their nearest ancestor, or own node, that holds at least `least` pages."""
         is_small, node = self.page_counts < least, self.node

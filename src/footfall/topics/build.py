@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ def build_topics(store: Store, sample: SessionSample, job: Job) -> manifest.Topi
     common = boilerplate.common_lines([page.text for page in fitted])
     fitted = [own for page in fitted if (own := assignment.with_own_text(page, "read", common)).text]
     with threadpool_limits(1):  # sums in another order could break a tie another way
-        found = find_topics(fitted, job)
+        found = find_topics(_with_listing(fitted, site, sample), job)
     tasks = _tasks(store.data, site, fitted, found, common)
     assigned = list(job.distribute(assignment.write_batch, tasks, corpus.BATCH_BYTES))
 
@@ -91,7 +91,7 @@ def _read(store: Store, sample: SessionSample, cache: Sequence[str], job: Job) -
     """Read the viewed pages, the most viewed first, and then the pages that they link to."""
     data, sessions = store.data, store.manifest.sessions
     order = np.lexsort((hash_rows(sample.urls), -sample.views))  # so that ties favour no folder
-    order = order[(mask(pc.equal(sample.urls, sample.safe_urls)) & (sample.url_ids > 0))[order]]
+    order = order[sample.is_readable[order]]
     url_id = dict(zip(sample.urls.take(order).to_pylist(), sample.url_ids[order].tolist(), strict=True))
     own_hosts = [*(sample.selection.sites or sessions.own_hosts), *corpus.host_of(job.settings.site)]
 
@@ -161,6 +161,16 @@ def _fitted_pages(data: Data, site: _Corpus, job: Job) -> list[Page]:
     return sorted(
         (page for some in job.distribute(corpus.texts, tasks) for page in some), key=lambda page: page.url
     )
+
+
+def _with_listing(pages: Sequence[Page], site: _Corpus, sample: SessionSample) -> list[Page]:
+    """Mark a page as listed if enough people saw it or a page links to it, and all if none is."""
+    urls = pa.array([page.url for page in pages], pa.string())
+    is_listed = mask(pc.is_in(urls, sample.urls.filter(sample.is_named))) | mask(
+        pc.is_in(urls, site.targets["name"])
+    )
+    is_listed |= not is_listed.any()
+    return [replace(page, is_listed=flag) for page, flag in zip(pages, is_listed.tolist(), strict=True)]
 
 
 def _tasks(

@@ -18,7 +18,7 @@ class Coverage:
         """`pages` has the url_id and outcome of each page that was asked for."""
         pages = pages.filter(pages["url_id"].is_valid())
         left = np.setdiff1d(np.flatnonzero(sample.page_of >= 0), pages["url_id"], assume_unique=True)
-        is_private = np.isin(left, sample.url_ids[mask(pc.not_equal(sample.urls, sample.safe_urls))])
+        is_private = np.isin(left, sample.url_ids[~sample.is_readable])
         outcome = from_codes(np.where(is_private, 1, 0), ["not tried", "unsafe"])
         blanks = dict.fromkeys(("title", "language", "text"), from_codes(np.zeros(len(left), np.int32), [""]))
         self.unread = pa.table({"url_id": left.astype(np.int32), "outcome": outcome, **blanks})  # for `pages`

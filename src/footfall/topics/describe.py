@@ -18,6 +18,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from footfall.columns import Ints
+from footfall.privacy import LEAST_VISITORS
 from footfall.topics import terms
 from footfall.topics.pages.corpus import Page
 from footfall.vectors import sums
@@ -78,29 +79,38 @@ def describe(
     taken: Set[str] = frozenset(),
     read: int = _READ,
 ) -> list[Description]:
-    """Describe each cluster, by a name that no other has. `vectors` has each page's TF-IDF of `stems`."""
+    """Describe each cluster, by a name that no other has. `vectors` has each page's TF-IDF of `stems`.
+
+    Only pages that are listed are quoted, since the others may be private.
+    """
     sizes, totals = np.bincount(labels), sums(labels, vectors)
     others = (totals.sum(axis=0) - totals) / np.maximum(len(labels) - sizes, 1)[:, None]
     means = totals / sizes[:, None]
     spread = sums(labels, vectors.sign()) / sizes[:, None]  # so that a few long pages do not name the rest
     scores = means * means / np.maximum(means + 2 * others, 1e-12) * np.sqrt(spread)
+    is_listed = np.array([page.is_listed for page in pages])
     found, names = list[Description](), {"", *taken}
     for label, score in enumerate(scores):
         keys = np.flatnonzero(score >= max(np.sort(score)[-_KEY_TERMS:][0], 1e-30))
         keys = keys[np.argsort(-score[keys], kind="stable")[:_KEY_TERMS]]
         weight = dict(zip(stems.take(keys).to_pylist(), score[keys].tolist(), strict=True))
         rows = np.flatnonzero(labels == label)
+        is_quoted = is_listed[rows].any()
+        rows = rows[is_listed[rows]] if is_quoted else rows
         typical = [pages[row] for row in rows[np.argsort(-(vectors[rows] @ means[label]), kind="stable")]]
         uses = _uses(weight.keys(), _lines(typical, read))
+        if not is_quoted:
+            shared = vectors[rows][:, keys].sign().sum(axis=0) >= LEAST_VISITORS
+            uses = {
+                key: uses[key]
+                for key, is_shared in zip(weight, shared, strict=True)
+                if is_shared and key in uses
+            }
         phrases = _phrases(weight, uses)
-        names.add(
-            name := next(name for name in _names(phrases, typical[0].title, len(names)) if name not in names)
-        )
-        found.append(
-            Description(
-                name, list(phrases), [page.url for page in typical[:_TYPICAL]], _summary(weight, uses)
-            )
-        )
+        options = _names(phrases, typical[0].title if is_quoted else "", len(names))
+        names.add(name := next(name for name in options if name not in names))
+        summary = _summary(weight, uses) if is_quoted else ""
+        found.append(Description(name, list(phrases), [page.url for page in typical[:_TYPICAL]], summary))
     return found
 
 

@@ -26,7 +26,6 @@ from footfall.columns import (
     totals,
 )
 from footfall.job import Job
-from footfall.privacy import LEAST_VISITORS
 from footfall.privacy.names import masked_names
 from footfall.store.selection import Selection
 from footfall.store.writer import Store
@@ -79,6 +78,11 @@ class SessionSample:
         return (self.url_ids > 0) & mask(pc.equal(self.urls, self.safe_urls))
 
     @property
+    def is_readable(self) -> Mask:
+        """Which pages may be fetched: those that are named, or have nothing like a secret in their name."""
+        return self.is_named | ((self.url_ids > 0) & mask(masked_names(self.urls).is_null()))
+
+    @property
     def share(self) -> float:
         """Of all page views by people, those that the sample has."""
         return len(self.pages) / float(self.views.sum()) if len(self.pages) else 1.0
@@ -102,12 +106,6 @@ def sample_sessions(store: Store, job: Job, selection: Selection) -> SessionSamp
         size += kept
     room = sample_room(job)
     named, page_of = _pages(urls_of(store), views, round(room * MOST_PAGES), job)
-    page_views = totals(page_of + 1, views, len(named) + 1)[1:]
-    urls, safe_urls = named["url"].combine_chunks(), named["safe_url"].combine_chunks()
-    if job.settings.site or store.manifest.topics:
-        # Topics read only pages that need no mask, and a page with so few views cannot name a profile.
-        is_plain = (page_views < LEAST_VISITORS) & mask(masked_names(urls).is_null())
-        safe_urls = pc.if_else(is_plain, urls, safe_urls)
     share = room * MOST_VIEWS / max(1, size)
     masks, tables, url_ids = zip(
         *job.distribute(_draw, ((part, share) for part in parts), PART_BYTES), strict=True
@@ -127,10 +125,10 @@ def sample_sessions(store: Store, job: Job, selection: Selection) -> SessionSamp
         bounds=bounds,
         pages=pages,
         url_ids=named["url_id"].to_numpy(),
-        urls=urls,
-        safe_urls=safe_urls,
+        urls=named["url"].combine_chunks(),
+        safe_urls=named["safe_url"].combine_chunks(),
         page_of=page_of,
-        views=page_views,
+        views=totals(page_of + 1, views, len(named) + 1)[1:],
         draws=[SampledPart(*fields) for fields in zip(parts, masks, places_by_part, strict=True)],
         selection=selection,
     )

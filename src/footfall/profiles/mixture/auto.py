@@ -4,6 +4,7 @@ Sessions of two pages or more are clustered, and each cluster is tested on sessi
 A visit of one page joins the profile that its page belongs to, or else those of the same subject.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +17,7 @@ from footfall.profiles.mixture import search, validation
 from footfall.profiles.mixture.em import BACKGROUND, Mixture
 from footfall.profiles.model import LEAST_SESSIONS, NONE, MixtureModel, Profiles, renumbered
 from footfall.profiles.sessions import SessionSequences
-from footfall.profiles.subjects import Subject, Topics, find_subjects
+from footfall.profiles.subjects import Content, Subject, find_subjects
 from footfall.profiles.tree import PageTree, group_tree
 
 MOST_CLUSTERS, SEARCH_SAMPLE = 80, 25_000  # bound the time of the search: clusters proposed, and sessions
@@ -24,7 +25,7 @@ _MANY = 30  # clusters; and no more subjects than this are added
 _HOME = r"^[^/]*/?$|^[^/]*/[a-z]{2}([-_][a-zA-Z]{2})?$|/Main_Page$"
 _HUB_SHARE = 0.05  # of the sessions, that see a hub
 _HUB_SHORTFALL = 3  # three clusters in four see a hub at least 1/this as often as everyone does
-_KNOWN = 2  # sessions of a fold, that must have seen a page for its cluster to be known
+_KNOWN = 2  # sessions of a half; a page that fewer saw is rare
 _BREADTH, _OVERLAP, _WIDER = 20, 0.1, 4  # the least of each that makes a cluster background: see `_broadest`
 _BELONGS = 0.35  # the least responsibility with which a page belongs to a cluster
 _RECLUSTER_POOL = 200  # candidate medoids; few, since stability fits several times
@@ -44,14 +45,14 @@ class _Clusters:
 
 
 def find_profiles(
-    sequences: SessionSequences, urls: pa.Array, paths: PageTree, topics: Topics | None, job: Job
+    sequences: SessionSequences, urls: pa.Array, paths: PageTree, content: Content, job: Job
 ) -> Profiles:
     """Cluster the longer sessions, add the subjects of the rest, and drop the profiles that are too small."""
     sets, wanted = sequences.sets, job.settings.profiles
     is_home = matches(urls, _HOME) & (
         sets.page_totals >= min(sets.page_totals.max(), _HUB_SHARE * len(sequences))
     )
-    found = _cluster(sequences, paths, topics, is_home, job)
+    found = _cluster(sequences, paths, content, is_home, job)
     mixture, of_cluster = found.mixture, renumbered(found.is_profile)
     fitted = np.zeros((len(sets), len(of_cluster)), np.float32)
     fitted[sets.lengths > 1] = found.responsibilities  # both are in the order of their sets' hashes
@@ -61,7 +62,7 @@ def find_profiles(
     )
     model = MixtureModel(mixture, of_cluster, of_page)
 
-    subjects = find_subjects(sequences, of_page != NONE, found.is_hub, urls, paths, topics)
+    subjects = find_subjects(sequences, of_page != NONE, found.is_hub, urls, paths, content)
     names = [""] * model.count + _add_subjects(subjects, model, sets.page_totals, wanted)
     placed = model.place(sets, fitted)
     while (is_small := _too_small(sequences, placed.labels, model.count)).any():
@@ -103,7 +104,7 @@ def _add_subjects(
 
 
 def _cluster(
-    everyone: SessionSequences, paths: PageTree, topics: Topics | None, is_home: Mask, job: Job
+    everyone: SessionSequences, paths: PageTree, content: Content, is_home: Mask, job: Job
 ) -> _Clusters:
     """Choose the tree on held-out sessions, fit on all and on each half, and test across the halves."""
     longer = everyone.take(np.flatnonzero(everyone.set_lengths > 1))
@@ -114,7 +115,9 @@ def _cluster(
         mixture = Mixture.of(everyone.sets, np.ones((len(everyone.sets), 1), np.float32), paths.groups(1))
         return _Clusters("path", paths, mixture, np.zeros((len(longer.sets), 1)), np.zeros(1, bool), is_home)
     halves, most = [searched.take(side) for side in sides], max(MOST_CLUSTERS, wanted or 0)
-    trees = {"path": paths, "together": None} | ({"topics": group_tree(topics.of_page)} if topics else {})
+    trees = {"path": paths, "together": None}  # the latter is learned from the sessions of each fit
+    if content.topic_of is not None:
+        trees["topics"] = group_tree(content.topic_of)
 
     def fit_on(task: tuple[SessionSequences, str, np.random.Generator]) -> tuple[search.Fit, PageTree]:
         some, name, own_random = task
@@ -134,13 +137,8 @@ def _cluster(
 
     counts = searched.sets.counts(fit.labels, fit.count + 1).toarray()
     is_hub = is_home | _hubs(counts, searched.sets.sizes(fit.labels, fit.count + 1))
-    first_half, second_half = (
-        validation.evidence_of(
-            test, _clusters_of_pages(fold, fit.labels[searched.rows[side]], is_hub), fit.count + 1
-        )
-        for fold, side, test in zip((tried[name][0], second), sides, halves[::-1], strict=True)
-    )
-    is_profile = validation.proven(first_half + second_half)
+    labels, folds = fit.labels[searched.rows], (tried[name][0], second)
+    is_profile = _proven(folds, [labels[side] for side in sides], fit.count + 1, is_hub)
     is_profile &= ~_broadest(counts * ~is_hub, is_profile, fit.model.of_pages().page_clusters)
     is_sure = not wanted or bool(is_profile.any())
     if wanted:
@@ -151,13 +149,33 @@ def _cluster(
     return _Clusters(name, tree, fit.model, fit.responsibilities, is_profile, is_hub, is_sure)
 
 
-def _clusters_of_pages(fold: search.Fit, labels: Ints, is_hub: Mask) -> Ints:
-    """Each page's cluster in a fold's fit, numbered as the one in `labels` with the most similar sessions."""
+def _proven(folds: Sequence[search.Fit], labels: Sequence[Ints], count: int, is_hub: Mask) -> Mask:
+    """Test each half's clusters on the other half. `labels` are each half's in the whole fit.
+
+    Rare pages are first passed over, as strays blur the evidence. But a large site may have no others.
+    """
+    owners = list(map(_clusters_of_pages, folds, labels))
+    for least in (_KNOWN, 0):
+        first, second = (
+            validation.evidence_of(
+                other.sequences,
+                np.where(is_hub | (fold.sequences.sets.page_totals < least), validation.UNKNOWN, clusters),
+                count,
+            )
+            for fold, other, clusters in zip(folds, folds[::-1], owners, strict=True)
+        )
+        if (is_proven := validation.proven(first + second)).any():
+            break
+    return is_proven
+
+
+def _clusters_of_pages(fold: search.Fit, labels: Ints) -> Ints:
+    """Each page's cluster in a half's fit, numbered as the one in `labels` with the most similar sessions."""
     both = np.zeros((fold.count + 1, labels.max() + 1))
     np.add.at(both, (fold.labels[fold.sequences.rows], labels), 1)
     both[BACKGROUND] = 0
-    clusters = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)[fold.model.of_pages().page_clusters]
-    return np.where(is_hub | (fold.sequences.sets.page_totals < _KNOWN), validation.UNKNOWN, clusters)
+    nearest: Ints = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)
+    return nearest[fold.model.of_pages().page_clusters]
 
 
 def _hubs(counts: Floats, sizes: Floats) -> Mask:

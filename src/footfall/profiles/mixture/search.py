@@ -80,11 +80,11 @@ def cooccurrence_tree(sets: PageSets, random: np.random.Generator) -> PageTree:
         groups[seen[known]] = k_means(
             points[known], _far_apart(points[known], sets.page_totals[seen[known]], count)
         )
-    return group_tree(groups)
+    return group_tree(groups).deepened()  # k-means may have put the pages of two profiles together
 
 
 def _far_apart(points: Floats, weights: Floats, count: int) -> Floats:
-    """Start k-means as k-means++ does, but from the likeliest draws, so that a few more visits change little."""
+    """Start k-means as k-means++ does, but with no draw, so that a few more visits change little."""
     distances, chosen = np.ones(len(points)), list[int]()
     while len(chosen) < count and distances.max() > _SAME_POINT:
         chosen.append(int((distances**2 * np.sqrt(weights)).argmax()))

@@ -14,7 +14,7 @@ from footfall.visits.attributes import referrer_channels
 
 RANKED = [attribute for attribute in ATTRIBUTES if attribute.title]
 _RARE_SITES = f"(sites that sent fewer than {LEAST_VISITORS} people)"
-_NAMES = ", ".join(attribute.name for attribute in RANKED)
+_NAMES = ", ".join([*(attribute.name for attribute in RANKED), "is_returning", "campaign"])
 _ATTRIBUTE_COUNTS = f"""
     create table attribute_count as
     select profile_id, count(*) as count, {_NAMES}, {KEYS}
@@ -91,6 +91,8 @@ def read_audience(workspace: Workspace) -> Audience:
         name = attribute.name if attribute.values else pooled(attribute.name, "attribute_count", "Other")
         table = f"attribute_count where {attribute.name} is not null"
         facets[attribute.name] = facet(name, table, attribute.is_free_text)
+    facets["returning"] = facet("is_returning", "attribute_count where is_returning")
+    facets["campaign"] = facet(pooled("campaign", "attribute_count", ""), "attribute_count", is_masked=True)
     facets["bar"] = facet("bar(time)", "visit_start", most=len(workspace.calendar.bars) + LISTED)
     facets["hour"] = facet("isodow(time) * 24 - 24 + hour(time)", "visit_start", most=7 * 24)
     arrivals = "(from referred where profile_id is not null) join origin using (origin) where kind <> 'own'"

@@ -130,7 +130,11 @@ def _traits(cohort: Row, facets: dict[str, Rows]) -> dict[str, dict[str, int]]:
             }
             for attribute in RANKED
         },
-        "site": {f"come from {row['name']}": row["count"] for row in facets["site"]},
+        "site": {f"come from {row['name']}": row["count"] for row in facets["site"] if row["name"][0] != "("},
+        "is_returning": {"are by someone who came before": sum(row["count"] for row in facets["returning"])},
+        "campaign": {
+            f"come from the campaign {row['name']}": row["count"] for row in facets["campaign"] if row["name"]
+        },
         "time": {phrase: int(hours[when].sum()) for phrase, when in _TIMES.items()},
         "length": {
             "end on their first page": cohort["bounces"],

@@ -54,6 +54,7 @@ class Page:
     hrefs: Sequence[str] = ()
     in_text: Sequence[bool] = ()
     headings: str = ""
+    is_listed: bool = True  # else it may be private, and is not quoted; this is not stored
 
 
 @dataclass(frozen=True)
