@@ -181,13 +181,18 @@ def test_very_long_text_makes_no_output_large(write):
 
 
 def test_a_page_that_one_person_saw_is_not_quoted_in_a_topic(write):
-    subjects = {"garden": "compost seeds roses mulch", "cycle": "gravel saddle brakes pedals"}
+    subjects, draw = (
+        {"garden": "compost seeds roses mulch", "cycle": "gravel saddle brakes pedals"},
+        Random(0),
+    )
     pages = {
-        f"/{name}/{n}.html": f"The {words} matter here." for name, words in subjects.items() for n in range(6)
+        f"/{name}/{n}.html": " ".join(draw.choices(words.split(), k=20)).capitalize() + "."
+        for name, words in subjects.items()
+        for n in range(6)
     }
     secret = "Zzquill wants compost, seeds, roses and mulch, more compost, seeds, roses and mulch."
     for url, text in (pages | {"/garden/letter.html": secret}).items():
-        write(f"<title>{text[:12]}</title><p>{text} It is number {url}.", f"site{url}")
+        write(f"<title>{text[:12]}</title><p>{text}", f"site{url}")
     lines = visit_lines([[url] for url in pages] * 5 + [["/garden/letter.html"]])
     result = footfall.mine(write(lines), site="site", topics=2, report="report.html")
     assert column(result, "select count(*) from url_topics") == [13]

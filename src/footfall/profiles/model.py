@@ -17,7 +17,7 @@ from footfall.profiles.tree import PageTree
 NONE = -1
 LEAST_SESSIONS = 3  # the paper's least size of a valid profile
 _LEAST_MEMBERSHIP = 0.001  # smaller ones are not stored
-_LEAST_RESPONSIBILITY = 0.3  # of all profiles together; with less, a session is background
+LEAST_RESPONSIBILITY = 0.3  # with less from the profiles, a session or a page is background
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class MixtureModel:
         One that the mixture leaves, or that has one page, is in the profile that half of its pages belong to.
         """
         posterior, is_profile = self.mixture.posterior(sets, fitted), self.of_cluster != NONE
-        is_placed = posterior.responsibilities.sum(axis=1, where=is_profile) >= _LEAST_RESPONSIBILITY
+        is_placed = posterior.responsibilities.sum(axis=1, where=is_profile) >= LEAST_RESPONSIBILITY
         is_placed &= sets.lengths > 1
         weights = posterior.mixture_weights
         rows, clusters = np.nonzero((weights >= _LEAST_MEMBERSHIP) & is_profile & is_placed[:, None])

@@ -23,7 +23,10 @@ MEANINGS = {
     "repeat": ("Repeats", "the same page again, after a double click, a quick reload or a challenge"),
     "polling": ("Polling", "one address fetched again and again by the clock"),
     "hidden": ("Hidden visitors", "a page went to someone behind a proxy, so no visit can be built"),
-    "blank": ("Blank lines and headers", "also comments, and pieces of a line that was wrapped"),
+    "blank": (
+        "Blank lines and headers",
+        "also comments, pieces of a line that was wrapped, and a CDN's own requests",
+    ),
     "rejected": ("Rejected", "lines that could not be read"),
 }
 

@@ -15,7 +15,14 @@ from footfall.columns import Floats, Ints, Mask, count_distinct, matches, totals
 from footfall.job import Job
 from footfall.profiles.mixture import search, validation
 from footfall.profiles.mixture.em import BACKGROUND, Mixture
-from footfall.profiles.model import LEAST_SESSIONS, NONE, MixtureModel, Profiles, renumbered
+from footfall.profiles.model import (
+    LEAST_RESPONSIBILITY,
+    LEAST_SESSIONS,
+    NONE,
+    MixtureModel,
+    Profiles,
+    renumbered,
+)
 from footfall.profiles.sessions import SessionSequences
 from footfall.profiles.subjects import Content, Subject, find_subjects
 from footfall.profiles.tree import PageTree, group_tree
@@ -27,7 +34,6 @@ _HUB_SHARE = 0.05  # of the sessions, that see a hub
 _HUB_SHORTFALL = 3  # three clusters in four see a hub at least 1/this as often as everyone does
 _KNOWN = 2  # sessions of a half; a page that fewer saw is rare
 _BREADTH, _OVERLAP, _WIDER = 20, 0.1, 4  # the least of each that makes a cluster background: see `_broadest`
-_BELONGS = 0.35  # the least responsibility with which a page belongs to a cluster
 _RECLUSTER_POOL = 200  # candidate medoids; few, since stability fits several times
 
 
@@ -56,9 +62,9 @@ def find_profiles(
     mixture, of_cluster = found.mixture, renumbered(found.is_profile)
     fitted = np.zeros((len(sets), len(of_cluster)), np.float32)
     fitted[sets.lengths > 1] = found.responsibilities  # both are in the order of their sets' hashes
-    alone = mixture.of_pages().responsibilities * found.is_profile
+    alone = mixture.of_pages() * found.is_profile
     of_page = np.where(
-        (alone.max(axis=1) >= _BELONGS) & ~found.is_hub, of_cluster[alone.argmax(axis=1)], NONE
+        (alone.max(axis=1) >= LEAST_RESPONSIBILITY) & ~found.is_hub, of_cluster[alone.argmax(axis=1)], NONE
     )
     model = MixtureModel(mixture, of_cluster, of_page)
 
@@ -139,7 +145,7 @@ def _cluster(
     is_hub = is_home | _hubs(counts, searched.sets.sizes(fit.labels, fit.count + 1))
     labels, folds = fit.labels[searched.rows], (tried[name][0], second)
     is_profile = _proven(folds, [labels[side] for side in sides], fit.count + 1, is_hub)
-    is_profile &= ~_broadest(counts * ~is_hub, is_profile, fit.model.of_pages().page_clusters)
+    is_profile &= ~_broadest(counts * ~is_hub, is_profile, fit.model.of_pages().argmax(axis=1))
     is_sure = not wanted or bool(is_profile.any())
     if wanted:
         is_profile = is_profile if is_sure else np.arange(fit.count + 1) != BACKGROUND
@@ -175,7 +181,7 @@ def _clusters_of_pages(fold: search.Fit, labels: Ints) -> Ints:
     np.add.at(both, (fold.labels[fold.sequences.rows], labels), 1)
     both[BACKGROUND] = 0
     nearest: Ints = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)
-    return nearest[fold.model.of_pages().page_clusters]
+    return nearest[fold.model.of_pages().argmax(axis=1)]
 
 
 def _hubs(counts: Floats, sizes: Floats) -> Mask:

@@ -38,7 +38,6 @@ _LEAST_COUNT = 0.3  # a smaller one is the blur of soft responsibilities
 class Posterior(NamedTuple):
     responsibilities: Floats  # sets × clusters: the probability that the whole session is of that cluster
     mixture_weights: Floats  # sets × clusters: the fraction of the session's pages that each one explains
-    page_clusters: Ints  # for each entry of the sets, the cluster in which that page is likeliest
 
 
 @dataclass
@@ -78,23 +77,25 @@ class Mixture:
 
         If the model `is_fitted` on these responsibilities, it follows each change. Else this is an E step.
         """
-        out = Posterior(responsibilities, np.zeros((0, 0), np.float32), np.zeros(0, np.int16))
+        out = Posterior(responsibilities, np.zeros((0, 0), np.float32))
         return self._score(sets, out, leave_out=is_fitted, learn=is_fitted)
 
     def likelihood(self, held_out: PageSets) -> float:
         return self.em_pass(held_out, np.zeros((len(held_out), len(self.sizes)), np.float32), is_fitted=False)
 
-    def of_pages(self) -> Posterior:
-        """The posterior of a visit to each page alone."""
-        pages = np.arange(len(self.group), dtype=np.int32)
-        return self.posterior(
-            PageSets(np.arange(len(pages) + 1), pages, np.ones(len(pages)), len(pages)), None
+    def of_pages(self) -> Floats:
+        """Pages × clusters: the responsibilities for a visit to each page alone."""
+        count = len(self.group)
+        alone = PageSets(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count), count)
+        self.em_pass(
+            alone, responsibilities := np.zeros((count, len(self.sizes)), np.float32), is_fitted=False
         )
+        return responsibilities
 
     def posterior(self, sets: PageSets, fitted: Floats | None) -> Posterior:
         """Score the sets. `fitted` are the responsibilities that the model has counted, or None if new."""
         start = np.zeros((len(sets), len(self.sizes)), np.float32) if fitted is None else fitted.copy()
-        out = Posterior(start, np.empty_like(start), np.empty(len(sets.pages), np.int16))
+        out = Posterior(start, np.empty_like(start))
         self._score(sets, out, leave_out=fitted is not None, learn=False)
         return out
 
@@ -109,11 +110,11 @@ class Mixture:
 
 @kernel
 def _score_sets(
-    bounds: Any, pages: Any, weights: Any, responsibilities: Any, mixture_weights: Any, page_clusters: Any,
+    bounds: Any, pages: Any, weights: Any, responsibilities: Any, mixture_weights: Any,
     counts: Any, grouped: Any, totals: Any, sizes: Any, group: Any, priors: Any,
     smoothing: float, count_scale: float, leave_out: bool, learn: bool,
 ) -> float:  # fmt: skip
-    """The E step for each set in turn, and with `learn` its M step at once. Empty outputs are skipped."""
+    """The E step for each set in turn, and with `learn` its M step at once. Empty mixture weights are skipped."""
     count = len(sizes)
     own, change, per_count, per_total = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
     product, score, prior = np.zeros(count), np.zeros(count), np.zeros(count)
@@ -147,12 +148,6 @@ def _score_sets(
                 for k in range(count):
                     score[k] += np.log(product[k])
                     product[k] = 1.0
-            if len(page_clusters):
-                likeliest = BACKGROUND
-                for k in range(count):
-                    if probability[k] > probability[likeliest] and sizes[k] >= 1:
-                        likeliest = k
-                page_clusters[at] = likeliest
         for at in range(start, stop):
             siblings[group[pages[at]]] = 0
 
