@@ -114,7 +114,7 @@ def _score_sets(
     counts: Any, grouped: Any, totals: Any, sizes: Any, group: Any, priors: Any,
     smoothing: float, count_scale: float, leave_out: bool, learn: bool,
 ) -> float:  # fmt: skip
-    """The E step for each set in turn, and with `learn` its M step at once. Empty mixture weights are skipped."""
+    """The E step for each set in turn, and with `learn` its M step at once. Mixture weights may be empty."""
     count = len(sizes)
     own, change, per_count, per_total = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
     product, score, prior = np.zeros(count), np.zeros(count), np.zeros(count)
