@@ -119,7 +119,9 @@ def test_sql_formats(run, write):
 
 
 def test_a_profiles_name_cannot_drive_the_terminal(run, write):
-    said = run("mine", write(visit_lines([["/a%C2%9B2J\x1b/x", "/a%C2%9B2J\x1b/y"]] * 5)))[1]
+    said = run("mine", write(visit_lines([["/a%C2%9B2J\x1b/x", "/a%C2%9B2J\x1b/y"]] * 5)), "--profiles", "1")[
+        1
+    ]
     assert "Found 1 profile" in said
     assert "\x1b" not in said
     assert "\x9b" not in said
@@ -152,7 +154,7 @@ def test_the_locale_decides_nothing(write):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     log = write(visit_lines([["/caf%C3%A9/a", "/caf%C3%A9/cr%C3%A8me"]] * 4))
     done = subprocess.run(
-        [sys.executable, "-m", "footfall", "mine", log], capture_output=True, env=ascii_only
+        [sys.executable, "-m", "footfall", "mine", log, "--profiles=1"], capture_output=True, env=ascii_only
     )
     assert b"Found 1 profile" in done.stdout, done.stderr
     assert "Crème".encode() in done.stdout

@@ -24,7 +24,6 @@ from footfall.profiles.tree import PageTree, path_tree
 from footfall.store import manifest
 from footfall.store.manifest import PROFILE_MODEL
 from footfall.store.writer import Store
-from footfall.terminal import counted
 from footfall.visits.sample import SessionSample
 
 
@@ -50,7 +49,7 @@ def build_profiles(store: Store, sample: SessionSample, job: Job) -> manifest.Pr
     record.why_none = "chance and the site's links could explain all that these visits have in common"
     if settings.profiles and found.model.count < settings.profiles:
         record.warnings.append(
-            f"{counted(settings.profiles, 'profile')} were asked for, "
+            f"--profiles is {settings.profiles}, "
             f"but the sessions hold only {found.model.count} that are distinct and valid."
         )
     if found.model.count and not found.is_sure:

@@ -94,8 +94,13 @@ def _candidates(
 
     under, is_index = paths.lies_under().tocsc(), matches(urls, "(?i)" + _INDEX.pattern)
     is_folder = (paths.page_counts > 1) & (paths.page_counts <= _CATCH_ALL * len(urls))
-    is_folder &= ~paths.above(matches(urls, DATED)) & (alone @ under >= _LEAST_SHARE * len(sequences))
-    for folder in sorted(np.flatnonzero(is_folder), key=lambda node: -paths.depth[node]):
+    visits = alone @ under
+    is_folder &= ~paths.above(matches(urls, DATED)) & (visits >= _LEAST_SHARE * len(sequences))
+    # The widest folder is the subject, unless one below it has most of the visits. Then that goes first.
+    is_split = np.zeros_like(is_folder)
+    is_split[paths.parent[is_folder & (visits >= _MOSTLY * visits[paths.parent])]] = True
+    order = np.lexsort((np.where(is_split, -paths.depth, paths.depth), is_split))
+    for folder in order[is_folder[order]]:
         pages = under.indices[under.indptr[folder] : under.indptr[folder + 1]]
         yield Subject(pages[is_free[pages] & ~is_index[pages]])
 

@@ -44,7 +44,7 @@ def by_j_measure(items: AttributeItems | PageItems, rules: Sequence[Rule]) -> li
 def by_surprise(entries: Sequence[Ranked], log: IntegratedLog) -> list[Ranked]:
     """The surprising rules, then minor and obvious ones with a surprise of 0, and last the repeats.
 
-    A repeat that only changes a value or a level, such as Sundays for weekends, is left out.
+    A repeat that only changes a value or a level of an earlier one, such as Sundays for weekends, is left out.
     """
     cover = _Cover(log.thinned(len(log.session) // _COMPARED_ROWS + 1))
     wholes = [_bits(entry.rule) for entry in entries]
@@ -57,7 +57,8 @@ def by_surprise(entries: Sequence[Ranked], log: IntegratedLog) -> list[Ranked]:
         surprise, earlier = cover.surprise(entry, known > 0), known[cover.cases(entry)]
         if earlier.any() and surprise < max(_LEAST_BITS, least):
             original = int(np.bincount(earlier)[1:].argmax())
-            if not is_variant(entry.named, originals[original].named):
+            said = (originals[original], *(repeat for repeat, of in repeats if of == original))
+            if not any(is_variant(entry.named, other.named) for other in said):
                 repeats.append((entry, original))
         elif surprise < -stale:
             heapq.heappush(queue, (-surprise, number))

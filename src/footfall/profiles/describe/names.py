@@ -41,7 +41,10 @@ def name_profiles(
         name = _name(outline, [words(used[rank]) for rank in np.argsort(-degrees, kind="stable")], profile)
         name = (given and given[profile]) or name
         address = outline.address(nodes[0]) if nodes else "other"
-        options = (name, f"{name} ({address})", f"{name} ({profile})")
+        above = (
+            words(int(outline.tree.parent[nodes[0]])) if nodes and outline.tree.depth[nodes[0]] > 1 else ""
+        )
+        options = (name, f"{name} ({above or address})", f"{name} ({address})", f"{name} ({profile})")
         names[profile] = next(option for option in options if option not in names)
     return names
 

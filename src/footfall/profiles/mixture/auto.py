@@ -116,10 +116,11 @@ def _cluster(
     longer = everyone.take(np.flatnonzero(everyone.set_lengths > 1))
     wanted, random = job.settings.profiles, np.random.default_rng(job.settings.seed)
     searched = longer.sample(SEARCH_SAMPLE, random)
-    sides = searched.halves(random)
-    if min(map(len, sides)) < LEAST_SESSIONS:
+    if len(longer) < LEAST_SESSIONS:
         mixture = Mixture.of(everyone.sets, np.ones((len(everyone.sets), 1), np.float32), paths.groups(1))
         return _Clusters("path", paths, mixture, np.zeros((len(longer.sets), 1)), np.zeros(1, bool), is_home)
+    if min(map(len, sides := searched.halves(random))) < LEAST_SESSIONS:
+        sides = [np.arange(len(searched))] * 2  # too few for two clusters, so only --profiles gives one
     halves, most = [searched.take(side) for side in sides], max(MOST_CLUSTERS, wanted or 0)
     trees = {"path": paths, "together": None}  # the latter is learned from the sessions of each fit
     if content.topic_of is not None:
@@ -180,8 +181,8 @@ def _clusters_of_pages(fold: search.Fit, labels: Ints) -> Ints:
     both = np.zeros((fold.count + 1, labels.max() + 1))
     np.add.at(both, (fold.labels[fold.sequences.rows], labels), 1)
     both[BACKGROUND] = 0
-    nearest: Ints = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)
-    return nearest[fold.model.of_pages().argmax(axis=1)]
+    nearest = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)
+    return np.asarray(nearest[fold.model.of_pages().argmax(axis=1)])
 
 
 def _hubs(counts: Floats, sizes: Floats) -> Mask:
