@@ -40,10 +40,25 @@ _SUBJECTS = {
     "safety": "alarms patrols drills lockers lost-property first-aid",
     "shop": "clothing gifts stationery delivery returns vouchers",
 }
-_STYLE = """body { font: 1rem/1.5 sans-serif; max-width: 45rem; margin: 1rem auto; padding: 0 1rem }
-a { margin-right: .5rem } small { color: #555 } h2 { font-size: 1.1rem }
-[data-footfall] { background: #eef4fb; border-radius: .5rem; margin: 1rem 0; padding: .1rem 1rem }
-"""
+_STYLE = """body { font: 1rem/1.55 system-ui, sans-serif; color: #1d2733; max-width: 58rem; margin: 0 auto; padding: 0 1rem 2rem }
+a { color: #17548f } h1 { font-family: Georgia, serif; margin: 0 } h2 { font-size: 1.1rem; margin: 1rem 0 .5rem }
+header { border-bottom: 1px solid #d5dde6; margin-bottom: 1.5rem; padding: 1rem 0 }
+header > a { display: flex; align-items: center; gap: .6rem; font: bold 1.3rem Georgia, serif }
+header a { text-decoration: none } header nav { display: flex; flex-wrap: wrap; gap: .2rem 1rem; margin-top: .6rem }
+.columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(17rem, 1fr)); gap: 1rem 2rem }
+li { padding: .15rem 0 } small { color: #55616e; display: block } .footfall-pages { list-style: none; padding: 0 }
+[data-footfall] { display: block; height: 20rem; overflow: auto; background: #eef4fb; border-radius: .5rem; padding: 0 1.2rem }
+[data-footfall][hidden] { visibility: hidden }
+"""  # noqa: E501
+_LOGO = (  # an open book on a shield
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 40 40">'
+    '<path d="M4 2h32v19c0 9-8 15-16 18C12 36 4 30 4 21z" fill="#17548f"/>'
+    '<path d="M10 11q5-1 9 2v13q-4-3-9-2zM30 11q-5-1-9 2v13q4-3 9-2z" fill="#fff"/></svg>'
+)
+_WELCOME = (
+    "This is a made-up college, and its home page adapts to you. Open a few pages of one section, "
+    "then click the logo: the suggestions and the order of the sections will have changed."
+)
 _FOR_YOU = '<aside data-footfall="5" hidden><h2>For you</h2></aside>'
 _KINDS = ("overview", "guide", "questions", "checklist", "dates", "policy", "changes", "examples")
 
@@ -100,7 +115,7 @@ def make_site(
     }[shape]
     return DemoSite(
         urls,
-        [title.replace("-", " ").capitalize() for title in titles],
+        [title.replace("-", " ").capitalize().replace("It help", "IT help") for title in titles],
         section,
         np.array(topic),
         fronts,
@@ -108,38 +123,46 @@ def make_site(
     )
 
 
+def _prose(site: DemoSite, page: int) -> str:
+    """A page's text. It names all of its section's subjects, so that each section makes a topic."""
+    words = list(_SUBJECTS.values())[site.section[page] % len(_SUBJECTS)].split()
+    words, team = [word.replace("-", " ") for word in words], site.titles[site.fronts[site.section[page]]]
+    opening = f"Welcome to {team} at the college."
+    if site.topic[page] >= 0:
+        opening = f"This page is your introduction to {words[site.topic[page] % len(words)]}."
+    return (
+        f"{opening} The {team} team deals with {', '.join(words[:-1])} and {words[-1]}. "
+        "If you cannot find what you are looking for, come and see us on any weekday."
+    )
+
+
 def write_site(site: DemoSite, folder: Path) -> None:
     """Write a site of the shape `tree` as static files."""
 
-    def anchors(pages: Ints) -> str:
-        return " ".join(
-            f'<a href="{site.urls[page]}">{escape(site.titles[page])}</a>' for page in np.unique(pages)
+    def anchors(pages: Ints, form: str = "<li>{}</li>") -> str:
+        return "".join(
+            form.format(f'<a href="{site.urls[page]}">{escape(site.titles[page])}</a>')
+            for page in np.unique(pages)
         )
 
-    files = {
-        ASSETS[0]: _STYLE,
-        ASSETS[1]: "",
-        ASSETS[2]: '<svg xmlns="http://www.w3.org/2000/svg" width="24" height="24"><circle r="20"/></svg>',
-        "/robots.txt": "User-agent: *\nAllow: /\n",
-    }
-    subjects = list(_SUBJECTS.values())
-    listed = "".join(f"<li>{anchors(front)}</li>" for front in site.fronts)
-    index = (
-        "<nav><p>This page adapts. Open a few pages of one section and come back: "
-        "the suggestions and the order of this list will have changed.</p>"
-        f"<ol data-footfall-order>{listed}</ol></nav>"
+    files = {ASSETS[0]: _STYLE, ASSETS[1]: "", ASSETS[2]: _LOGO, "/robots.txt": "User-agent: *\nAllow: /\n"}
+    header = (
+        f'<header><a href="/"><img src="{ASSETS[2]}" alt="" width="40" height="40">{site.titles[HOME]}</a>'
+        f"<nav>{anchors(site.fronts, '{} ')}</nav></header>"
     )
+    index = f"<nav><h2>Sections</h2><ol data-footfall-order>{anchors(site.fronts)}</ol></nav>"
     for page, (url, title) in enumerate(zip(site.urls, site.titles, strict=True)):
-        words = subjects[site.section[page] % len(subjects)].split() if page != HOME else list(_SUBJECTS)[:6]
-        see_also = f"<aside>See also: {anchors(site.links[page][site.links[page] > HOME])}</aside>"
+        text, links = _WELCOME, index
+        if page != HOME:
+            linked = anchors(site.links[page][site.links[page] > HOME])
+            text, links = _prose(site, page), f"<aside><h2>See also</h2><ul>{linked}</ul></aside>"
         files[f"{url}index.html" if url.endswith("/") else url] = (
             f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
-            f'<link rel="stylesheet" href="{ASSETS[0]}"><script src="{ASSETS[1]}"></script>'
-            '<script src="/footfall/footfall.js" defer></script>'
-            f'<nav><a href="/"><img src="{ASSETS[2]}" alt="Home"></a> {anchors(site.fronts)}</nav>'
-            f"<main><h1>{escape(title)}</h1><p>This page explains {escape(title.lower())} at the college. "
-            f"The same office deals with {', '.join(words[:-1])} and {words[-1]}.</p>"
-            f"</main>{_FOR_YOU}{index if page == HOME else see_also}</html>\n"
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            f'<link rel="stylesheet" href="{ASSETS[0]}"><link rel="icon" href="{ASSETS[2]}">'
+            f'<script src="{ASSETS[1]}"></script><script src="/footfall/footfall.js" async></script>'
+            f"{header}<main><h1>{escape(title)}</h1><p>{text}</p></main>"
+            f'<div class="columns">{links}{_FOR_YOU}</div></html>\n'
         )
     for url, text in files.items():
         path = folder / urlsplit(url).path.lstrip("/")
