@@ -31,9 +31,9 @@ def serving():
     """Run an application on a thread, and give its address."""
 
     @contextmanager
-    def serving(app):
+    def serving(app, **options):
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+            server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", **options))
             thread = threading.Thread(target=server.run, args=[[listener]])
             thread.start()
             try:

@@ -5,31 +5,25 @@ import shlex
 from pathlib import Path
 
 import pytest
+from adaptive import READER, STUDENT, cookies, every_page, examples, history, links
 from helpers import visit_lines
 from starlette.applications import Starlette
-from starlette.responses import HTMLResponse
-from starlette.routing import Mount, Route
+from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from footfall.cli.recommending import PORT
-from footfall.demo import write_demo
 from footfall.demo.run import demo_app, run_demo
 from footfall.progress import Progress
 from footfall.recommend.recommender import Recommender
 from footfall.serve.app import recommender_app
 from footfall.serve.static import export_related
 
-DOCS = (Path(__file__).parents[2] / "docs" / "recommend.md").read_text(encoding="utf-8")
-READER = ["/library/", "/library/loans/overview.html", "/library/journals/overview.html"]
-STUDENT = ["/courses/", "/courses/exams/overview.html", "/courses/modules/overview.html"]
-
-
-def examples(language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", DOCS, re.DOTALL))
-
-
-def every_page(markup, *mounts):
-    return Starlette(routes=[*mounts, Route("/{path:path}", lambda _: HTMLResponse(markup))])
+# `shifted()` gives the page's cumulative layout shift.
+SHIFTS = """window.shifted = () => {
+    const observer = new PerformanceObserver(() => {});
+    observer.observe({type: "layout-shift", buffered: true});
+    return observer.takeRecords().reduce((sum, shift) => sum + shift.value, 0);
+}"""
 
 
 @pytest.fixture
@@ -51,14 +45,6 @@ def visit(browser):
         context.close()
 
 
-def links(tab, mark):
-    return tab.eval_on_selector_all(f"[{mark}] a", "links => links.map(it => it.getAttribute('href'))")
-
-
-def cookies(tab):
-    return {cookie["name"]: cookie["value"] for cookie in tab.context.cookies()}
-
-
 def assert_adapts(visit, site):
     for pages in READER, STUDENT:
         tab = visit(site, pages)
@@ -68,7 +54,7 @@ def assert_adapts(visit, site):
         assert not set(offered) & {*pages, "/"}
         assert tab.is_visible("[data-footfall] small >> nth=0")
         assert links(tab, "data-footfall-order")[0] == pages[0]
-        assert cookies(tab) == {"footfall": "|".join([*pages, "/"])}
+        assert history(tab) == [*pages, "/"]
 
 
 def test_two_visitors_get_different_index_pages_in_the_demo(visit, serving):
@@ -76,6 +62,8 @@ def test_two_visitors_get_different_index_pages_in_the_demo(visit, serving):
     assert re.search(r"after /courses/\S+: Courses", told)
     with serving(demo_app(Path("demo").resolve())) as site:
         assert_adapts(visit, site)
+        phone = visit(site, READER, SHIFTS, viewport={"width": 360, "height": 740}, is_mobile=True)
+        assert phone.evaluate("[document.documentElement.scrollWidth, shifted()]") == [360, 0]
 
 
 def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, nginx, tmp_path):
@@ -89,11 +77,11 @@ def test_two_visitors_get_different_index_pages_behind_nginx(visit, server, ngin
 
 def test_two_visitors_get_different_index_pages_from_the_exported_file(visit, serving, recommender, tmp_path):
     export_related(recommender, tmp_path)
-    markup = examples("html").replace(" defer", " defer data-static")
+    markup = examples("html").replace(" async", " async data-static")
     with serving(every_page(markup, Mount("/footfall", StaticFiles(directory=tmp_path)))) as site:
         assert_adapts(visit, site)
         tab = visit(site, ["/library/index.html?token=abc", "/reset/abc"])
-        assert cookies(tab) == {"footfall": "/library/|/"}
+        assert (history(tab), cookies(tab)) == (["/library/", "/"], {})
         assert not tab.evaluate("performance.getEntriesByType('resource').some(it => it.name.includes('?'))")
 
 
@@ -110,7 +98,7 @@ def site(demo, serving):
 )
 def test_global_privacy_control_keeps_no_cookie(visit, site, signal):
     tab = visit(site, READER, **signal)
-    assert cookies(tab) == {}
+    assert (history(tab), cookies(tab)) == ([], {})
     assert links(tab, "data-footfall") == links(visit(site, []), "data-footfall")
 
 
@@ -133,8 +121,7 @@ def test_a_named_origin_is_served_and_titles_stay_text(visit, serving, mine, wri
 
 
 def test_the_examples_of_the_docs_run(run):
-    write_demo(Path("footfall-demo"), 600)
-    for command in examples("sh").splitlines():
+    for command in examples("sh").replace("footfall demo", "footfall demo --sessions 600").splitlines():
         assert command == "footfall serve --store site-store" or run(*shlex.split(command)[1:])[0] == 0
     exec(examples("python"), names := {})
     assert names["found"].pages

@@ -13,6 +13,7 @@ from starlette.applications import Starlette
 import footfall
 from footfall.serve import reloading
 from footfall.serve.app import recommender_app
+from footfall.serve.server import TimedProtocol
 
 API = "/recommendations.json"
 LIBRARY = ["/library/", "/library/loans/overview.html"]
@@ -112,6 +113,17 @@ def test_a_header_without_end_is_cut_off(server):
     with socket.create_connection(("127.0.0.1", int(server.rpartition(":")[2])), timeout=10) as connection:
         connection.sendall(b"GET /health HTTP/1.1\r\nx: " + b"a" * 66_000)
         assert connection.recv(1000).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /hea", b"GET /health HTTP/1.1\r\nhost: a\r\n\r\nGET /hea"])
+def test_a_request_that_is_never_finished_is_dropped(serving, monkeypatch, sent):
+    monkeypatch.setattr("footfall.serve.server.REQUEST_SECONDS", 0.1)
+    with (
+        serving(Starlette(), http=TimedProtocol) as site,
+        socket.create_connection(("127.0.0.1", int(site.rpartition(":")[2])), timeout=3) as connection,
+    ):
+        connection.sendall(sent)
+        assert connection.makefile("rb").read().count(b"HTTP/1.1") == sent.count(b"HTTP/1.1")
 
 
 @pytest.mark.parametrize("path", ["/", "/footfall.json", "/data/", "/%2e%2e/footfall.json", "/health/"])

@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ class Engine:
     def __init__(self, store: str | os.PathLike[str]) -> None:
         saved, manifest = _read(locate(store))
         self.saved, self.version = saved, version_of(manifest)
-        self._lookup = Lookup(saved.urls, saved.hrefs, Settings(**manifest.settings))
+        self.lookup = Lookup(saved.urls, saved.hrefs, Settings(**manifest.settings))
         codes = saved.traffic.hosts
         views = np.bincount(codes[saved.traffic.views], minlength=codes.max() + 1)
         self._hosts = dict(zip((url.partition("/")[0] for url in saved.urls), codes.tolist(), strict=True))
@@ -70,9 +70,6 @@ class Engine:
             return site
         return "" if site and host else self._busiest
 
-    def page_ids(self, pages: Iterable[str], site: str) -> list[int]:
-        return self._lookup.page_ids(pages, site)
-
     def rank_pages(self, visits: Sequence[Sequence[str]], top: int, host: str | None) -> Iterator[Ranking]:
         """Rank for visits that are given as paths or addresses."""
         usual = self.site_for(host)
@@ -81,7 +78,7 @@ class Engine:
             return usual if host or not pages or pages[-1][:1] == "/" else self.site_for(None, pages)
 
         for site, run in groupby(visits, site_of_visit):
-            page_ids = iter(self.page_ids(chain.from_iterable(some := list(run)), site))
+            page_ids = iter(self.lookup.page_ids(chain.from_iterable(some := list(run)), site))
             yield from self.rank([list(islice(page_ids, len(visit))) for visit in some], top, site)
 
     def rank(self, visits: Sequence[list[int]], top: int, site: str) -> Iterator[Ranking]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from urllib.parse import parse_qsl, unquote
 
 import pyarrow as pa
 
@@ -27,6 +28,10 @@ class Lookup:
         linked = {url[: url.find("/")] + href: page_id for page_id, (url, href) in spelled if href}
         self._known = linked | {url: page_id for page_id, url in enumerate(urls)}
         self._in_any_case = {url.lower(): url for url in urls}  # as IIS serves a page
+        self._parameters: dict[str, set[str]] = {}
+        for path, _, query in (address.partition("?") for address in linked if "?" in address):
+            names = (name for name, _ in parse_qsl(query, keep_blank_values=True))
+            self._parameters.setdefault(_folded(path), set()).update(names)
         # Not `lru_cache`, which takes one miss at a time: a batch of 1,000 is normalised 100 times faster.
         self._cache: dict[str, int] = {}
 
@@ -41,6 +46,10 @@ class Lookup:
                 name = name if name in self._known else self._in_any_case.get(name.lower(), name)
                 cache[page] = self._known[name if name in self._known else bucket_of(name, self._known)]
         return [self._known[page] if page in self._known else cache[page] for page in pages]
+
+    def parameters(self, path: str, host: str) -> list[str]:
+        """The names of the query parameters that select a public page at this path."""
+        return sorted(self._parameters.get(_folded(host + path), ())) if self._parameters else []
 
     def _names(self, pages: list[str], host: str) -> list[str]:
         """Normalise addresses to pages' names. The full way takes milliseconds, so plain ones skip it."""
@@ -57,3 +66,8 @@ class Lookup:
         name = page.rstrip("/")
         is_plain = name.startswith(host) and _PLAIN.fullmatch(name, len(host)) and not _INDEX.search(name)
         return name if is_plain and not self._settings.aliases else ""
+
+
+def _folded(path: str) -> str:
+    """One spelling for /a, /A/ and /a/index.php."""
+    return _INDEX.sub("", unquote(path).lower()).rstrip("/")

@@ -24,6 +24,8 @@ from footfall.serve.static import RECOMMENDATIONS, SCRIPT, script
 
 _ORIGIN = re.compile(r"(https?)://([a-z\d.-]+|\[[\da-f:]+\])(:\d+)?")
 _NO_STORE = {"cache-control": "no-store"}
+# A browser runs its copy while it asks for a new one, so a server that hangs holds up no page.
+_KEEP_SCRIPT = {"cache-control": "max-age=3600, stale-while-revalidate=604800"}
 _DROP_COOKIE = {**_NO_STORE, "set-cookie": f"{COOKIE}=; Path=/; Max-Age=0; SameSite=Lax"}
 
 
@@ -53,7 +55,7 @@ def recommender_app(store: str | os.PathLike[str], allow_origins: Iterable[str] 
         return JSONResponse({"status": status}, code, _NO_STORE)
 
     async def send_script(_: Request) -> Response:
-        return Response(source, headers={"cache-control": "max-age=3600"}, media_type="text/javascript")
+        return Response(source, headers=_KEEP_SCRIPT, media_type="text/javascript")
 
     routes = [
         Route(f"/{RECOMMENDATIONS}", recommend),
@@ -72,13 +74,16 @@ def _recommendations(engine: Engine | None, query: Query, host_header: str) -> d
     if engine is None:
         return {"profile": None, "pages": [], "seen": []}
     site = engine.site_for(query.host, query.pages, host_header)
-    seen, hrefs = engine.page_ids(query.pages, site), engine.saved.hrefs
+    seen, hrefs = engine.lookup.page_ids(query.pages, site), engine.saved.hrefs
     # An index page says nothing of its visitor, and what came next there is only its own links.
-    (ranking,) = engine.rank([seen[-1:] + seen[:-1] if query.is_index else seen], query.top, site)
+    ordered = sorted(seen, key=lambda page: page != seen[-1]) if query.is_index else seen
+    (ranking,) = engine.rank([ordered], query.top, site)
+    parameters = engine.lookup.parameters(query.pages[-1], site) if query.pages else []
     return {
         "profile": ranking.profile_id,
         "pages": ranking.pages,
         "seen": [] if query.is_private else [hrefs[page] for page in seen if hrefs[page]],
+        **({"parameters": parameters} if parameters else {}),
     }
 
 

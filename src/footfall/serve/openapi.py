@@ -62,7 +62,12 @@ _SUGGESTION = _object(
 _BODY = _object(
     profile=_typed(["integer", "null"], "The number of the profile that is more likely than not."),
     pages=_typed("array", "The best first.", items=_SUGGESTION),
-    seen=_typed("array", "The given pages that are fit to keep in the cookie.", items={"type": "string"}),
+    seen=_typed("array", "The given pages that are public, and so fit to keep.", items={"type": "string"}),
+)
+_BODY["properties"]["parameters"] = _typed(
+    "array",
+    "The query parameters that select a public page at the current page's path, if any do.",
+    items={"type": "string"},
 )
 _BAD_REQUESTS = {
     "400": "Malformed",

@@ -42,8 +42,8 @@ def parse_request(request: Request) -> Query:
     if "transfer-encoding" in headers or headers.get("content-length", "0") != "0":
         raise BadRequest(413, "send no body. Give each page as ?page=/a&page=/b")
     is_private = headers.get("sec-gpc") == "1"
-    remembered = [] if is_private else _parse_cookie(request.cookies.get(COOKIE, ""))
     pages, top, host, is_index = _parse_query(request.scope["query_string"])
+    remembered = [] if pages or is_private else _parse_cookie(request.cookies.get(COOKIE, ""))
     pages = pages or remembered
     if len(pages) > MAX_PAGES:
         raise BadRequest(400, f"give at most the latest {MAX_PAGES} pages")

@@ -1,14 +1,40 @@
 """Run an ASGI application under uvicorn."""
 
+import asyncio
 import socket
 from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from footfall.errors import FootfallError
 
 _MAX_HEAD_BYTES = 1 << 16  # of a request's line and headers, with room for the site's other cookies
+REQUEST_SECONDS = 10.0  # a request is a packet or two, so this allows for several to be lost
+
+
+class TimedProtocol(H11Protocol):
+    """Drops a connection that takes too long over a request, where uvicorn would wait for ever.
+
+    httptools is faster than h11, but buffers a request's headers however long they grow.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_timer()
+
+    def on_response_complete(self) -> None:
+        self._timer.cancel()
+        self._start_timer()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def _start_timer(self) -> None:
+        self._timer = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
 
 
 def run(app: ASGIApp, host: str, port: int, announce: Callable[[str], None]) -> None:
@@ -25,7 +51,7 @@ def run(app: ASGIApp, host: str, port: int, announce: Callable[[str], None]) -> 
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         config = uvicorn.Config(
             app,
-            http="h11",  # httptools is faster, but buffers a request's headers however long they grow
+            http=TimedProtocol,
             h11_max_incomplete_event_size=_MAX_HEAD_BYTES,
             ws="none",
             log_level="warning",
