@@ -44,7 +44,7 @@ def by_j_measure(items: AttributeItems | PageItems, rules: Sequence[Rule]) -> li
 def by_surprise(entries: Sequence[Ranked], log: IntegratedLog) -> list[Ranked]:
     """The surprising rules, then minor and obvious ones with a surprise of 0, and last the repeats.
 
-    A repeat that only changes a value or a level of an earlier one, such as Sundays for weekends, is left out.
+    A repeat that only changes a value or a level of another, such as Sundays for weekends, is left out.
     """
     cover = _Cover(log.thinned(len(log.session) // _COMPARED_ROWS + 1))
     wholes = [_bits(entry.rule) for entry in entries]
