@@ -51,6 +51,16 @@ def test_a_blog_with_its_pages_shuffled_has_no_profile():
     assert (profiles_of(synthetic.shuffled_visits(visits, 1500, seed=0)) == -1).all()
 
 
+def test_folders_whose_visits_end_at_once_by_chance_are_no_subjects():
+    draw = random.Random(0)
+    for _ in range(3):
+        visits = [
+            [f"/f{draw.randrange(40)}/{draw.randrange(9)}" for _ in range(draw.choice([1, 1, 2, 4]))]
+            for _ in range(400)
+        ]
+        assert (profiles_of(visits) == -1).all()
+
+
 def test_numbered_posts_are_grouped_by_the_tag_pages_that_lead_to_them(mine):
     visits, truth, posts = blog("/?p={n}")
     tagged = [[f"/tag/{subject}", post] for subject, own in zip(SUBJECTS, posts, strict=True) for post in own]

@@ -32,7 +32,8 @@ _INDEX = re.compile(r"/(?:tags?|categor(?:y|ies)|topics?|labels?|subjects?)/([^/
 _ALIKE = 0.07  # the least mean cosine similarity of two groups of pages that are merged
 _PAIR_BONUS = 1.4  # "big data" is a better name than "big", though it covers a little less
 _CLUSTERED_PAGES, _ASSIGNED_PAGES = 1500, 20_000  # bound the time; the former's cost is quadratic
-_TESTABLE, _TESTED, _SHUFFLES = 20, 10_000, 199  # longer visits that a test needs; visits that it takes
+_TESTABLE = 0.01  # of the visits; with fewer of several pages, shuffling changes nothing
+_TESTED, _SHUFFLES = 10_000, 199  # visits and permutations; bound the time of the test
 
 
 @dataclass(frozen=True)
@@ -62,28 +63,40 @@ def find_subjects(
 
     Only visits to pages that no profile has taken count, but a subject lists all of its pages.
     """
-    size, is_lone = len(urls), sequences.set_lengths == 1
-    entries = sequences.pages[sequences.bounds[:-1]]
-    entered, alone = (totals(entries, some, size) * ~(is_taken | is_hub) for some in (None, is_lone))
-    is_mostly_lone = bool(alone.sum() > _MOSTLY * entered.sum())
+    size, is_lone, is_free = len(urls), sequences.set_lengths == 1, ~is_hub
+    entries, is_index = sequences.pages[sequences.bounds[:-1]], matches(urls, "(?i)" + _INDEX.pattern)
+    views, entered, alone = (
+        totals(pages, size=size) * ~(is_taken | is_hub)
+        for pages in (sequences.pages, entries, entries[is_lone])
+    )
     least, big = max(_LEAST_VISITS, _LEAST_SHARE * len(sequences)), _ONE_PAGE * len(sequences)
-    subject_of, subjects, is_free = np.full(size, NONE), list[Subject](), ~is_hub
-    for subject in _candidates(sequences, alone, is_free, urls, paths, content):
-        visits = alone[subject.pages]
-        needed = least if is_mostly_lone else max(least, _MOSTLY * entered[subject.pages].sum())
-        if visits.sum() >= needed and (visits.max() <= _DOMINANT * visits.sum() or visits.max() >= big):
+
+    def is_enough(counts: Floats, needed: float) -> bool:
+        return bool(
+            counts.sum() >= needed and (counts.max() <= _DOMINANT * counts.sum() or counts.max() >= big)
+        )
+
+    # Subjects are formed by their views, which shuffling keeps, so that choosing them does not bias the test.
+    subject_of, subjects = np.full(size, NONE), list[Subject]()
+    for subject in _candidates(sequences, views, is_free, is_index, urls, paths, content):
+        if is_enough(views[subject.pages], least):
             subject_of[subject.pages], is_free[subject.pages] = len(subjects), False
             subjects.append(subject)
-    is_testable = subjects and (~is_lone).sum() >= _TESTABLE
+    subject_of[is_index] = NONE  # nor may the moves that formed a subject speak for it
+    is_mostly_lone = bool(alone.sum() > _MOSTLY * entered.sum())
+    is_testable = subjects and (~is_lone).mean() >= _TESTABLE
     if is_testable and not _beats_shuffling(sequences, subject_of, is_taken, is_mostly_lone):
         return []
-    return sorted(subjects, key=lambda subject: -alone[subject.pages].sum())
+    needed = entered * (0 if is_mostly_lone else _MOSTLY)
+    kept = (one for one in subjects if is_enough(alone[one.pages], max(least, needed[one.pages].sum())))
+    return sorted(kept, key=lambda subject: -alone[subject.pages].sum())
 
 
 def _candidates(
     sequences: SessionSequences,
-    alone: Floats,
+    views: Floats,
     is_free: Mask,
+    is_index: Mask,
     urls: pa.Array,
     paths: PageTree,
     content: Content,
@@ -92,9 +105,9 @@ def _candidates(
     for topic, name in enumerate(content.topics):
         yield Subject(np.flatnonzero(is_free & (content.topic_of == topic)), name)
 
-    under, is_index = paths.lies_under().tocsc(), matches(urls, "(?i)" + _INDEX.pattern)
+    under = paths.lies_under().tocsc()
     is_folder = (paths.page_counts > 1) & (paths.page_counts <= _CATCH_ALL * len(urls))
-    visits = alone @ under
+    visits = views @ under
     is_folder &= ~paths.above(matches(urls, DATED)) & (visits >= _LEAST_SHARE * len(sequences))
     # The widest folder is the subject, unless one below it has most of the visits. Then that goes first.
     is_split = np.zeros_like(is_folder)
@@ -104,11 +117,11 @@ def _candidates(
         pages = under.indices[under.indptr[folder] : under.indptr[folder + 1]]
         yield Subject(pages[is_free[pages] & ~is_index[pages]])
 
-    pages = np.flatnonzero(is_free & ((alone > 0) | is_index))
-    pages = pages[np.argsort(-alone[pages], kind="stable")[:_ASSIGNED_PAGES]]
-    yield from _by_words(pages, _words_of(pages, sequences, is_index, urls), alone, content.is_public)
+    pages = np.flatnonzero(is_free & (views > 0))
+    pages = pages[np.argsort(-views[pages], kind="stable")[:_ASSIGNED_PAGES]]
+    yield from _by_words(pages, _words_of(pages, sequences, is_index, urls), views, content.is_public)
     yield from (
-        Subject(page) for page in np.flatnonzero(is_free & (alone >= _ONE_PAGE * len(sequences)))[:, None]
+        Subject(page) for page in np.flatnonzero(is_free & (views >= _ONE_PAGE * len(sequences)))[:, None]
     )
 
 
@@ -123,7 +136,7 @@ def _words_of(pages: Ints, sequences: SessionSequences, is_index: Mask, urls: pa
     return list(words.values())
 
 
-def _by_words(pages: Ints, words: list[set[str]], alone: Floats, is_public: Mask) -> Iterator[Subject]:
+def _by_words(pages: Ints, words: list[set[str]], views: Floats, is_public: Mask) -> Iterator[Subject]:
     """Cluster the busiest pages by average linkage on TF-IDF, and give the others to the nearest centroid."""
     lists = pa.array(map(sorted, words), pa.list_(pa.string()))
     terms = pc.dictionary_encode(lists.values)
@@ -143,7 +156,7 @@ def _by_words(pages: Ints, words: list[set[str]], alone: Floats, is_public: Mask
     weights = (is_public[pages] @ has > 0) * np.where(is_pair, _PAIR_BONUS, 1) / frequency
     for label in np.flatnonzero(totals(labels + 1)[1:] > 1):
         rows = np.flatnonzero(labels == label)
-        if name := _name(has[rows], alone[pages[rows]], weights, terms.dictionary):
+        if name := _name(has[rows], views[pages[rows]], weights, terms.dictionary):
             yield Subject(pages[rows], name)
 
 
