@@ -164,7 +164,7 @@ def _name(has: sparse.csr_array, visits: Floats, weights: Floats, terms: pa.Arra
     """Up to three words that are mostly the group's own, and cover its pages. `has` is its pages × terms."""
     pages = has.sum(axis=0)
     weights = weights * pages * (pages > 1)
-    left, chosen = np.sqrt(visits + 1), list[str]()
+    left, chosen = visits.astype(float), list[str]()
     total = left.sum()
     while len(chosen) < 3 and left.sum() > (1 - _MOSTLY) * total:
         if not (gains := (left @ has) * weights).any():
