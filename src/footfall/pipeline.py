@@ -1,5 +1,6 @@
 """The jobs, each from start to end. The command line and Python both call these."""
 
+import dataclasses
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -25,7 +26,7 @@ from footfall.report import DEFAULT_REPORT
 from footfall.results import Result
 from footfall.settings import DECLARATIONS, Settings, effects, given_values
 from footfall.store.location import locate
-from footfall.store.manifest import Manifest
+from footfall.store.manifest import FORMAT_VERSION, Manifest
 from footfall.store.selection import EVERYTHING, Selection
 from footfall.store.writer import Store, writing
 from footfall.visits.build import update_sessions
@@ -49,7 +50,7 @@ def mine(
     Each log is a file, a folder, a pattern, "-" for standard input, or a list of these. Without a
     store, exactly these logs are analysed, in a temporary folder that goes with the result. With one,
     they are added to it and all that it holds is analysed. Logs and the store may be at s3:// addresses.
-    `since`, `until` and `host` narrow the report and the result, and change nothing in a store.
+    `since`, `until`, `host` and `where` narrow the report and the result, and change nothing in a store.
     `report=None` writes no report. An `executor` runs the tasks in place of this process's threads.
     The options are the command line's, with underscores.
     """
@@ -134,9 +135,14 @@ def forget(
     return count
 
 
-def load(store: PathLike) -> Result:
-    """Open a store as it is, to query it or to assign new sessions to its profiles."""
-    return Result(locate(store), Manifest.read(locate(store)).warnings())
+def load(store: PathLike, *, config: PathLike | None = None, **options: Any) -> Result:
+    """Open a store as it is, to query it or to assign new sessions to its profiles.
+
+    `since`, `until`, `host` and `where` narrow the result, and `goals` stand in for the store's own.
+    """
+    manifest = Manifest.read(folder := locate(store))
+    settings = Settings.read(options, config, manifest.settings)
+    return Result(folder, manifest.warnings(), settings, Selection.of(settings, manifest))
 
 
 def _checked(
@@ -145,6 +151,7 @@ def _checked(
     """Check all that can be checked before a store is touched."""
     given = Settings.read(options, config)
     formats_for(given.log_format)
+    Selection.of(given, Manifest(format_version=FORMAT_VERSION))
     if given.scheduler and executor:
         raise FootfallError("give a scheduler or an executor, not both")
     lists = ([some] if isinstance(some, str | os.PathLike) else some for some in logs)
@@ -188,8 +195,8 @@ def _analyse(store: Store, named: Collection[str], is_temporary: bool, job: Job)
     if is_temporary or not selection:
         if len(selection.sites) == 1:
             manifest.sessions.sites = replace(manifest.sessions.sites, unlabelled=selection.sites[0])
-        fit_models(store, selection, job)
-        return selection
+        fit_models(store, dataclasses.replace(selection, where=()), job)  # a condition may name a profile
+        return with_own_rules(store, selection, job) if selection.where else selection
     has_model_options = any(DECLARATIONS[name].stage in ("topics", "profiles") for name in named)
     if has_model_options or not manifest.is_fresh(manifest.profiles):
         fit_models(store, EVERYTHING, job)
@@ -208,7 +215,8 @@ def _result(
     result = Result(store.folder, warnings + manifest.warnings(), job.settings, selection, scratch)
     if selection and result.accounting.get("unselected") == sum(log.request_count for log in manifest.logs):
         hint = " Not every log records hosts." if selection.sites else ""
-        result.warnings.append(f"No request is within --since, --until and --host.{hint}")
+        where = " and meets --where" if selection.where else ""
+        result.warnings.append(f"No request is within --since, --until and --host{where}.{hint}")
     for warning in result.warnings:
         (job.progress.remind if warning in standing else job.progress.warn)(warning)
     return result

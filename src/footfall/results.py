@@ -1,7 +1,8 @@
 """What `mine`, `ingest` and `load` return."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -26,7 +27,7 @@ Answer = TypeVar("Answer")
 class Result:
     """A store and what was found in it. Tables are Arrow tables. Printing it gives the summary.
 
-    Each answer is of the store as it is when asked, narrowed by the run's `since`, `until` and `host`.
+    Each answer is of the store as it is when asked, narrowed by its `since`, `until`, `host` and `where`.
     """
 
     store: Location
@@ -45,6 +46,46 @@ class Result:
     def sql(self, query: str, values: Sequence[Any] | Mapping[str, Any] | None = None) -> pa.Table:
         """Run a query on the store's own, unmasked tables, with values for its `?` or `$name` marks."""
         return self._ask(lambda database, _: database.sql(query, params=values).to_arrow_table())
+
+    def stats(
+        self,
+        by: str | Iterable[str] | None = None,
+        *,
+        compare: bool = False,
+        top: int | None = None,
+        **options: Any,
+    ) -> pa.Table:
+        """People's visits, visitors, page views and rates, as a whole or by one or two names.
+
+        The options are `since`, `until`, `host`, `where` and `goals`. `compare` adds the period before.
+        """
+        from footfall.queries.stats import stats
+
+        return self._query(self._with(options), partial(stats, by=by, compare=compare, top=top))
+
+    def funnel(
+        self, steps: str | Sequence[str], by: str | Iterable[str] | None = None, **options: Any
+    ) -> pa.Table:
+        """How many visits took these steps in order, or a named funnel's. Options are as in `stats`."""
+        from footfall.queries.goals import funnel
+
+        settings = self._with(options)
+        return self._query(settings, partial(funnel, steps=steps, by=by, funnels=settings.funnels))
+
+    def _with(self, options: Mapping[str, Any]) -> Settings:
+        """The result's settings with these options in their place, but with its conditions as well."""
+        settings = Settings.read(options, None, vars(self._settings) | {"goal": ()})
+        return replace(settings, where=tuple(dict.fromkeys(self._settings.where + settings.where)))
+
+    def _query(
+        self, settings: Settings, query: "Callable[[Database, Manifest, Selection], Answer]"
+    ) -> Answer:
+        from footfall.store.query import ask
+
+        def read(database: "Database", manifest: Manifest) -> Answer:
+            return query(database, manifest, Selection.of(settings, manifest))
+
+        return ask(self.store, read, settings)
 
     def _exported(self, table: str, around: str = "{}") -> pa.Table:
         """A table as an export has it, masked, within a query that has `{}` in its place."""

@@ -15,6 +15,7 @@ from footfall.settings import DECLARATIONS
 _GROUPS = {
     "logs": "reading logs",
     "visits": "pages and visits (a store remembers these)",
+    "goals": "goals (mine and ingest remember these)",
     "selection": "selecting requests",
     "topics": "topics",
     "profiles": "profiles",
@@ -22,6 +23,8 @@ _GROUPS = {
     "machine": "this machine",
 }
 _LOGS = "a file, folder or pattern, or - for standard input"
+_BY = "an attribute, such as channel, device or profile, or page, day, week, month, hour, goal or search"
+_PRINTED = ("table", "csv", "json")
 
 
 def _call(function: str, console: Console, **options: Any) -> Any:
@@ -57,6 +60,18 @@ def _sql(_: Console, **options: Any) -> None:
     from footfall.cli.output import print_query
 
     print_query(**options)
+
+
+def _stats(console: Console, **options: Any) -> None:
+    from footfall.cli.counting import print_stats
+
+    print_stats(console, **options)
+
+
+def _funnel(console: Console, **options: Any) -> None:
+    from footfall.cli.counting import print_funnel
+
+    print_funnel(console, **options)
 
 
 def _export(console: Console, **options: Any) -> None:
@@ -111,12 +126,37 @@ def parser() -> argparse.ArgumentParser:
     ingest = command("ingest", _ingest, "add logs to a store and build its sessions")
     ingest.add_argument("logs", nargs="+", metavar="LOG", help=_LOGS)
     ingest.add_argument("--store", required=True, metavar="DIR", help="made if it does not exist")
-    _add_settings(ingest, "logs", "visits", "selection", "machine")
+    _add_settings(ingest, "logs", "visits", "goals", "selection", "machine")
+
+    stats = command("stats", _stats, "count visits, by any attribute and against the period before")
+    stats.add_argument("--by", action="append", metavar="NAME[,NAME]", help=_BY)
+    stats.add_argument(
+        "--compare",
+        action="store_true",
+        help="also count the period before (default period: the log's last week)",
+    )
+    stats.add_argument(
+        "--top", type=int, metavar="N", help="only the first rows (default: 30 in a table, else all)"
+    )
+    funnel = command("funnel", _funnel, "count the visits that take some steps in order")
+    funnel.add_argument(
+        "steps",
+        nargs="+",
+        metavar="STEP",
+        help="such as '/thanks*' or 'POST /contact', or the name of a goal or a funnel",
+    )
+    funnel.add_argument("--by", action="append", metavar="NAME", help=_BY)
+    for counting in (stats, funnel):
+        counting.add_argument("--store", required=True, metavar="DIR")
+        counting.add_argument("--format", choices=_PRINTED, default="table", help="default: table")
+        _add_settings(counting, "selection", "goals")
+        for name in ("timezone", "memory_limit", "threads"):
+            _add_setting(counting.add_argument, name)
 
     sql = command("sql", _sql, "query a store")
     sql.add_argument("query", metavar="QUERY", help="in DuckDB's SQL; `show tables` lists the tables")
     sql.add_argument("--store", required=True, metavar="DIR")
-    sql.add_argument("--format", choices=["table", "csv", "json"], default="table", help="default: table")
+    sql.add_argument("--format", choices=_PRINTED, default="table", help="default: table")
     _add_setting(sql.add_argument, "memory_limit")
     _add_setting(sql.add_argument, "threads")
 
@@ -146,13 +186,13 @@ def parser() -> argparse.ArgumentParser:
     forget = command("forget", _forget, "remove a period or a client from a store")
     forget.add_argument("--store", required=True, metavar="DIR")
     forget.add_argument("--client", action="append", metavar="ADDRESS", help="only this address or range")
-    _add_settings(forget, "selection", config=False)
+    for name in ("since", "until", "host"):
+        _add_setting(forget.add_argument, name)
     return top
 
 
-def _add_settings(command: argparse.ArgumentParser, *stages: str, config: bool = True) -> None:
-    if config:
-        command.add_argument("--config", metavar="FILE", help="a TOML file of settings; options win over it")
+def _add_settings(command: argparse.ArgumentParser, *stages: str) -> None:
+    command.add_argument("--config", metavar="FILE", help="a TOML file of settings; options win over it")
     for stage in stages:
         group = command.add_argument_group(_GROUPS[stage])
         for name, setting in DECLARATIONS.items():

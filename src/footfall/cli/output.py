@@ -5,12 +5,12 @@ import math
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyRelation
 from rich.cells import cell_len
@@ -21,6 +21,9 @@ from footfall.settings import Settings
 from footfall.store.location import locate
 from footfall.store.query import Answer, Database, ask
 from footfall.terminal import counted, printable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _TABLE_ROWS, _MAX_COLUMN_WIDTH = 1000, 80  # a table is for reading; a longer cell just overflows
 _BATCH = 10_000  # rows in memory at once
@@ -41,9 +44,19 @@ def print_query(store: str, query: str, format: str, **machine: str | None) -> N
         batches = iter(lambda: cursor.fetchmany(_BATCH), [])
         first = next(batches, [])
         started = True
-        return {"table": _table, "json": _json}[format](names, chain(first, chain.from_iterable(batches)))
+        return {"table": print_table, "json": _json}[format](
+            names, chain(first, chain.from_iterable(batches))
+        )
 
     ask(locate(store), run, Settings.read(machine))
+
+
+def print_data(database: Database, rows: "pa.Table", format: str) -> None:
+    """Print an Arrow table as CSV or JSON."""
+    if format == "csv":
+        _csv(database.from_arrow(rows))
+    else:
+        _json(rows.column_names, zip(*(column.to_pylist() for column in rows.columns), strict=True))
 
 
 def _required(given: Answer | None) -> Answer:
@@ -89,8 +102,11 @@ def _csv(rows: DuckDBPyRelation) -> None:
             shutil.copyfileobj(file, sys.stdout)
 
 
-def _table(names: Sequence[str], rows: Rows) -> None:
-    """Print aligned columns. With rich's Table, `footfall sql` takes over twice as long on 1,000 rows."""
+def print_table(names: Sequence[str], rows: Rows, figures: Container[str] = ()) -> None:
+    """Print aligned columns. Numbers stand to the right, and so do the columns named in `figures`.
+
+    With rich's Table, `footfall sql` takes over twice as long on 1,000 rows.
+    """
 
     def cell(value: Any) -> str:
         return "NULL" if value is None else str(round(value, 6)) if isinstance(value, float) else _text(value)
@@ -101,7 +117,10 @@ def _table(names: Sequence[str], rows: Rows) -> None:
     shown = list(islice(rows, _TABLE_ROWS))
     cells = [[cell(value) for value in row] for row in (names, *shown)]
     widths = [min(_MAX_COLUMN_WIDTH, max(map(width, column))) for column in zip(*cells, strict=True)]
-    numeric = [any(type(row[at]) in (int, float, Decimal) for row in shown) for at in range(len(names))]
+    numeric = [
+        name in figures or any(type(row[at]) in (int, float, Decimal) for row in shown)
+        for at, name in enumerate(names)
+    ]
     cells.insert(1, ["-" * room for room in widths])
     for row in cells:
         pads = [" " * (room - width(text)) for text, room in zip(row, widths, strict=True)]

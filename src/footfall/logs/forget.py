@@ -17,6 +17,7 @@ from footfall.logs.networks import prefix_hashes
 from footfall.logs.parsing import addresses
 from footfall.logs.removal import files_of, remove_rejects, remove_requests
 from footfall.settings import Settings, values
+from footfall.store.clock import Clock
 from footfall.store.data import Data
 from footfall.store.manifest import ForgottenClients, Log
 from footfall.store.requests import LINE_BITS, keys_of, line_keys
@@ -29,7 +30,7 @@ _WORD_ENDS = ("\n", r'[\s,"]+', r"[^\w.:-]+")
 
 def forget_lines(store: Store, clients: Sequence[str], settings: Settings, job: Job) -> int:
     """Remove the lines that match all that is given of clients, period and hosts. Returns how many."""
-    manifest, (start, end) = store.manifest, settings.period
+    manifest, (start, end) = store.manifest, Clock.of(settings, store.manifest).period(settings)
     chosen = ForgottenClients(hashes=_hashes(clients), start=start, end=end, hosts=list(settings.host))
     logs = [log for log in manifest.logs if (log.latest or start) >= start and (log.earliest or 0) < end]
     count = sum(log.request_count + log.reject_count for log in logs)

@@ -70,10 +70,17 @@ _SITE_NAMES = {"site_pages": ("url",), "links": ("url", "target")}
 _DROPPED = {"requests": ("client", "peer", "forwarded"), "sessions": ("client",), "rejects": ("text",)}
 
 
+def define_masks(database: Database, manifest: Manifest) -> None:
+    """Create the macros that mask text, such as `masked_name(text, is_shared)`, unless they are there."""
+    if database.execute("select getvariable('own_hosts')").fetchall() == [(None,)]:
+        database.execute(_MACROS)
+        database.execute("set variable own_hosts = ?::text[]", [manifest.sessions.own_hosts])
+
+
 def mask_tables(database: Database, manifest: Manifest, tables: Collection[str]) -> None:
     """Mask the names of pages in every view, and prepare `masked_columns` for these tables."""
-    database.execute("set variable own_hosts = ?::text[]", [manifest.sessions.own_hosts])
-    database.execute(f"{_MACROS}; {_URLS}")
+    define_masks(database, manifest)
+    database.execute(_URLS)
     for table in tables:
         for column in _FREE_TEXT.get(table, ()):
             database.execute(

@@ -4,11 +4,9 @@ import difflib
 import os
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from datetime import datetime
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from footfall.errors import FootfallError
 from footfall.settings import values
@@ -23,7 +21,7 @@ MEMBERSHIPS = ("fuzzy", "softmax", "possibilistic", "exponential")
 class Declaration:
     """How one setting is read and described."""
 
-    stage: str  # logs, visits, selection, topics, profiles, rules or machine
+    stage: str  # logs, visits, goals, selection, topics, profiles, rules or machine
     parse: Callable[[Any], Any]
     metavar: str | None  # None for a table, which the command line cannot give
     help: str
@@ -49,8 +47,8 @@ class Settings:
         "a strptime pattern for the log's times, such as '%d/%m/%Y %H:%M' (default: detected)")
     timezone: str | None = _setting(
         None, "logs", values.timezone, "ZONE",
-        "the site's zone, such as Europe/Paris, for times that state none (default: UTC) and for rules "
-        "(default: as logged)", remembered=True)
+        "the site's zone, such as Europe/Paris, for times that state none (default: UTC) and for dates "
+        "and rules (default: as logged)", remembered=True)
 
     session_gap: float = _setting(
         1800.0, "visits", values.duration, "TIME",
@@ -80,14 +78,28 @@ class Settings:
         {}, "visits", values.table(values.boolean), None,
         "query parameters that do (true) or do not (false) select a page (default: learned)", remembered=True)
 
+    goal: tuple[str, ...] = _setting(
+        (), "goals", values.each(values.goal), "NAME=STEP",
+        "add a goal, such as signup=/thanks* or 'contact=POST /contact'; NAME= removes it", repeats=True)
+    goals: Mapping[str, str] = _setting(
+        {}, "goals", values.table(values.step), None, "each goal's name, with its step", remembered=True)
+    funnels: Mapping[str, tuple[str, ...]] = _setting(
+        {}, "goals", values.table(values.steps), None,
+        "each funnel's name, with its list of steps or goals", remembered=True)
+
     since: str | None = _setting(
         None, "selection", values.moment, "DATE",
-        "only requests from this date or time on, such as 2026-03-01 or 2026-03-01T09:00")
+        "only requests from this date or time on, such as 2026-03-01, 2026-03-01T09:00, 7d, yesterday, "
+        "last-week or last-month")
     until: str | None = _setting(
         None, "selection", values.moment, "DATE",
-        "only requests before this time, or up to the end of this date")
+        "only requests before this time, or up to the end of this date, week or month")
     host: tuple[str, ...] = _setting(
         (), "selection", values.each(values.host), "NAME", "only requests for this host", repeats=True)
+    where: tuple[str, ...] = _setting(
+        (), "selection", values.conditions, "NAME=VALUE",
+        "only visits that meet this, such as device=mobile, channel!=direct, 'page=/blog/*' or goal=signup",
+        repeats=True)
 
     site: str | None = _setting(
         None, "topics", values.place, "DIR|URL", "the site's files or its address, for topics")
@@ -157,9 +169,8 @@ class Settings:
     ) -> "Settings":
         """Options win over the config file, and that over what a store remembers."""
         settings = cls(**{**(remembered or {}), **given_values(options, config)})
-        if settings.since and settings.period[0] >= settings.period[1]:
-            raise FootfallError(f"since ({settings.since}) must come before until ({settings.until})")
-        return settings
+        goals = {**settings.goals, **dict(goal.split("=", 1) for goal in settings.goal)}
+        return replace(settings, goals={name: step for name, step in goals.items() if step})
 
     def of(self, *stages: str) -> dict[str, Any]:
         """The values that the given stages depend on, less those that are not set."""
@@ -168,20 +179,6 @@ class Settings:
 
     def to_remember(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name, setting in DECLARATIONS.items() if setting.remembered}
-
-    @property
-    def period(self) -> tuple[int, int]:
-        """From `since` up to `until`, in microseconds since 1970. Both are in the site's zone."""
-
-        def micros(moment: str) -> int:
-            time = datetime.fromisoformat(moment)
-            zone = ZoneInfo(self.timezone or "UTC")
-            return round((time if time.tzinfo else time.replace(tzinfo=zone)).timestamp() * 1e6)
-
-        start = micros(self.since) if self.since else 0
-        if self.until is None:
-            return start, END_OF_TIME
-        return start, micros(self.until) if "T" in self.until else micros(f"{self.until}T23:59:59") + 10**6
 
     @property
     def thread_count(self) -> int:

@@ -11,6 +11,17 @@ from zoneinfo import ZoneInfo
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = r"(\d+(?:\.\d+)?) *(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?)?"
+UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+AGO = rf"(\d{{1,4}})([{''.join(UNITS)}])"  # so long before now
+NAMED_PERIODS = {  # each one's length, and how many of those it lies back
+    "today": ("days", 0),
+    "yesterday": ("days", 1),
+    "this-week": ("weeks", 0),
+    "last-week": ("weeks", 1),
+    "this-month": ("months", 0),
+    "last-month": ("months", 1),
+}
+_METHODS = "GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS"
 
 
 def text(value: Any) -> str:
@@ -85,13 +96,21 @@ def size(value: Any) -> int:
 
 
 def moment(value: Any) -> str:
-    """Parse a date or time into ISO 8601. A date stays a date, so that `until` can include its day."""
+    """Parse a date or time into ISO 8601. A date stays a date, so that `until` can include its day.
+
+    A relative date stays as it is, since only the site's clock can place it.
+    """
+    if (word := str(value).strip().lower()) in NAMED_PERIODS or re.fullmatch(AGO, word):
+        return word
     for kind in (date, datetime):
         try:
             return kind.fromisoformat(str(value)).isoformat()
         except ValueError:
             continue
-    raise ValueError("give a date or time, such as 2026-03-01 or 2026-03-01T09:00")
+    raise ValueError(
+        "give a date or time, such as 2026-03-01 or 2026-03-01T09:00, "
+        f"or 24h, 7d, 4w, {', '.join(NAMED_PERIODS)}"
+    )
 
 
 def timezone(value: Any) -> str:
@@ -137,6 +156,52 @@ def path_pattern(value: Any) -> str:
     if not text(value).startswith(("/", "*")):
         raise ValueError("a pattern starts with / or *")
     return str(value)
+
+
+def _typed(value: Any) -> str:
+    """Text that a query can take. Bytes that are no UTF-8 reach Python as lone surrogates."""
+    if re.search("[\ud800-\udfff]", text(value)):
+        raise ValueError("give text in UTF-8")
+    return str(value).strip()
+
+
+def step(value: Any) -> str:
+    """Parse a page pattern, or a method and one. An address such as https://example.org/a gives its path."""
+    found = re.fullmatch(
+        rf"(?is)(?:({_METHODS})\s+)?(?:https?://[^/]+)?([/*].*|[\w*-]+\.[\w.*-]+/.*)", _typed(value)
+    )
+    if not found:
+        raise ValueError("give a page pattern such as /thanks*, or a method and one, such as 'POST /contact'")
+    return f"{found[1].upper()} {found[2]}" if found[1] else found[2]
+
+
+def steps(value: Any) -> tuple[str, ...]:
+    """Parse a funnel: a list in which each is a step or the name of a goal."""
+    if not isinstance(value, list | tuple) or not value:
+        raise ValueError('give a list of steps, such as ["/pricing", "POST /signup"]')
+    return tuple(map(_typed, value))
+
+
+def goal(value: Any) -> str:
+    """Parse NAME=STEP. With no step, it removes the goal."""
+    name, mark, rest = _typed(value).partition("=")
+    if not mark or not name.strip() or "/" in name:
+        raise ValueError("give NAME=STEP, such as signup=/thanks or 'contact=POST /contact'")
+    return f"{name.strip()}={rest.strip() and step(rest)}"
+
+
+def conditions(value: Any) -> tuple[str, ...]:
+    """Parse one or several of NAME=VALUE and NAME!=VALUE, or a mapping from names to values."""
+    if isinstance(value, Mapping):
+        value = [f"{name}={'' if wanted is None else wanted}" for name, wanted in value.items()]
+    return each(_condition)(value)
+
+
+def _condition(value: Any) -> str:
+    found = re.fullmatch(r"(?s)([\w-]+)\s*(!?=)\s*(.*)", _typed(value))
+    if not found:
+        raise ValueError("give NAME=VALUE or NAME!=VALUE, such as device=mobile or 'page=/blog/*'")
+    return f"{found[1].lower().replace('-', '_')}{found[2]}{found[3]}"
 
 
 def each(parse: Callable[[Any], str]) -> Callable[[Any], tuple[str, ...]]:

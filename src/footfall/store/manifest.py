@@ -137,6 +137,7 @@ class Partition(Record):
     series: dict[str, Series] | None = None  # None if the store had only one series of logs
     evidence_rows: int = 0  # in the table `evidence`, which the next partition's verdicts start from
     default_site: str | None = None  # as known by the end of this partition
+    utc_offsets: list[tuple[int, int]] = []  # from each time on, the minutes ahead of UTC that the log states
     first_session_start: int = 0  # of the people's sessions that end here, which may have begun earlier
 
 

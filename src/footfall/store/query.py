@@ -16,13 +16,15 @@ from footfall.settings import Settings
 from footfall.store.location import Location
 from footfall.store.manifest import DATA, Manifest
 from footfall.store.schema import STORED, VIEWS
-from footfall.store.selection import EVERYTHING, Selection
+from footfall.store.selection import EVERYTHING, NARROWED, Selection
 
 Database: TypeAlias = duckdb.DuckDBPyConnection
 Answer = TypeVar("Answer")
 _BYTES_FOR_A_THREAD = 1 << 27
 _MOST_JOINS = 32  # each costs time to plan
 _GROWING = ("requests", "sessions", "rules")  # in an older store, the columns that they gained are NULL
+_OFTEN_READ = ("whole.sessions", "whole.page_views", "whole.assignments", "stored.urls", "stored.safe_urls")
+_IS_VIEW = "from duckdb_views() where schema_name = ? and view_name = ?"
 _DEFAULTS = Settings()
 
 
@@ -50,14 +52,16 @@ def connect(
     folder: Location, manifest: Manifest, settings: Settings = _DEFAULTS, selection: Selection = EVERYTHING
 ) -> Iterator[Database]:
     """A database with the public views, which read the manifest's tables in the schema `stored`."""
-    sites, narrowed = manifest.sessions.sites, selection.queries() if selection else {}
+    sites, narrowed = (
+        manifest.sessions.sites,
+        {name: f"from whole.{name}" for name in NARROWED} | selection.replacements(),
+    )
     variables = {
         "default_site": f"{_literal(sites.default)}::text",
         "unlabelled_site": f"{_literal(sites.unlabelled)}::text",
-        "selected_sites": f"[{', '.join(map(_literal, selection.sites))}]::text[]",
     }
     statements = [
-        "create schema stored; create schema whole; create schema empty",
+        "create schema stored; create schema whole; create schema empty; create schema kept",
         *(f"set variable {name} = {value}" for name, value in variables.items()),
     ]
     for name, query in _stored_queries(folder, manifest).items():
@@ -79,7 +83,19 @@ def connect(
         for name, rows in selection.rule_tables.items():
             database.register(f"selected_{name}", rows)
         database.execute(";".join(statements))
+        if selection:
+            selection.narrow(database)
         yield database
+
+
+def keep_in_memory(database: Database) -> None:
+    """Load the tables that most questions read, for a connection that will be asked many."""
+    for table in _OFTEN_READ:
+        if database.execute(_IS_VIEW, table.split(".")).fetchall():
+            database.execute(
+                f"""create table kept.{(name := table.replace(".", "_"))} as from {table};
+                create or replace view {table} as from kept.{name}"""
+            )
 
 
 def _stored_queries(folder: Location, manifest: Manifest) -> dict[str, str | None]:

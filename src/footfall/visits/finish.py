@@ -23,6 +23,7 @@ from footfall.visits.pages.names import identities, page_names
 from footfall.visits.sessions import nearest_sessions
 
 _ALWAYS_WRITTEN = ("labels", "sessions", "page_views", "errors")
+_MOST_CLOCK_CHANGES = 24  # in a partition: summer time gives two a year
 
 
 @dataclass(frozen=True)
@@ -148,8 +149,20 @@ def finish(data: Data, gap: float, task: tuple[Classified, Numbering, Boundary])
             people=int(begun.sum()),
             robots=int((~begun).sum()),
         ),
+        utc_offsets=_utc_offsets(views),
         first_session_start=int(numbers(closed["started"])[are_people(closed)].min(initial=partition.start)),
     )
+
+
+def _utc_offsets(views: pa.Table) -> list[tuple[int, int]]:
+    """When the logged offset changes, and to what. If servers in several zones take turns, the commonest."""
+    times, offsets = numbers(views["time"]), views["utc_offset"].to_numpy()
+    distinct, counts = (column.to_numpy() for column in pc.value_counts(offsets).flatten())
+    if len(distinct) > 1:
+        order = np.argsort(times, kind="stable")
+        if len(changes := order[columns.run_starts(offsets[order])]) <= _MOST_CLOCK_CHANGES:
+            return list(zip(times[changes].tolist(), offsets[changes].tolist(), strict=True))
+    return [(int(times.min()), int(distinct[counts.argmax()]))] if len(times) else []
 
 
 def _session_ids(labels: pa.Table, visitors: pa.ChunkedArray, sessions: pa.Table, gap: float) -> pa.Array:

@@ -25,6 +25,7 @@ class Part:
     selection: Selection
     default_site: str | None
     selected_url_ids: Ints | None  # if the selection names sites
+    selected_session_ids: Ints | None  # if it has conditions
 
     def read(self, of_sessions: list[str], of_views: list[str]) -> tuple[pa.Table, pa.Table]:
         """These columns of the sessions, and of their page views, session by session and in order."""
@@ -34,8 +35,10 @@ class Part:
             own["page_views"],
         ]
         sessions = self._sessions(of_sessions)
-        views = self._theirs(sessions, files, of_views + (["time", "url_id"] if self.selection else []))
-        if self.selection:
+        views = self._theirs(
+            sessions, files, of_views + (["time", "url_id"] if self.selection.cuts_sessions else [])
+        )
+        if self.selection.cuts_sessions:
             sessions, views = self._narrowed(sessions, views)
         return sessions.select(of_sessions), views.select(of_views)
 
@@ -53,6 +56,8 @@ class Part:
     def _sessions(self, names: list[str]) -> pa.Table:
         names = list(dict.fromkeys([*names, "session_id", "robot"]))
         sessions = self.data.read(self.partitions[-1].derived["sessions"], names)
+        if self.selected_session_ids is not None:
+            sessions = sessions.filter(np.isin(sessions["session_id"], self.selected_session_ids))
         return sessions.filter(sessions["robot"].is_null())
 
     def _theirs(self, sessions: pa.Table, files: list[str], names: list[str]) -> pa.Table:
@@ -69,7 +74,7 @@ class Part:
         return (times >= self.selection.start) & (times < self.selection.end)
 
     def _narrowed(self, sessions: pa.Table, views: pa.Table) -> tuple[pa.Table, pa.Table]:
-        """Do to these tables what `Selection.queries` does in SQL."""
+        """Do to these tables what `Selection.narrow` does in SQL."""
         is_kept = self._in_period(views)
         if self.selected_url_ids is not None:
             is_kept &= np.isin(views["url_id"], self.selected_url_ids)
@@ -94,6 +99,12 @@ def parts_of(store: Store, selection: Selection = EVERYTHING) -> list[Part]:
         urls = urls_of(store)
         page_sites = sites_of_pages(urls["url"].combine_chunks())
         url_ids = numbers(urls["url_id"])[_are_among(page_sites, selection.sites, sites.unlabelled)]
+    session_ids = None
+    if selection.where:
+        from footfall.store.query import connect
+
+        with connect(store.folder, store.manifest, selection=selection) as database:
+            session_ids = numbers(database.sql("select session_id from sessions").to_arrow_table()[0])
     ends = [partition.end for partition in partitions]
     return [
         Part(
@@ -102,6 +113,7 @@ def parts_of(store: Store, selection: Selection = EVERYTHING) -> list[Part]:
             selection,
             sites.default,
             url_ids,
+            session_ids,
         )
         for count, own in enumerate(partitions, 1)
     ]
