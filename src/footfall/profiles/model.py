@@ -50,7 +50,7 @@ class MixtureModel:
     def place(self, sets: PageSets, fitted: Floats | None = None) -> Placement:
         """Give each set the profile of its largest mixture weight. `fitted` is as for `Mixture.posterior`.
 
-        One that the mixture leaves, or that has one page, is in the profile that most of its pages belong to.
+        One that the mixture leaves, or that has one page, is in the profile that half of its pages belong to.
         """
         posterior, is_profile = self.mixture.posterior(sets, fitted), self.of_cluster != NONE
         is_placed = posterior.responsibilities.sum(axis=1, where=is_profile) >= LEAST_RESPONSIBILITY
@@ -64,7 +64,7 @@ class MixtureModel:
         memberships = sparse.csr_array((values, cells), (len(sets), self.count))
         if not self.count:
             return Placement(np.full(len(sets), NONE), memberships)
-        is_placed |= memberships.max(axis=1).toarray() > 0.5
+        is_placed |= memberships.max(axis=1).toarray() >= 0.5
         return Placement(np.where(is_placed, memberships.argmax(axis=1), NONE), memberships)
 
 
