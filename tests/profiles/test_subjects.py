@@ -95,6 +95,7 @@ def test_one_page_is_a_profile_only_with_a_twentieth_of_the_visits(mine):
     [
         ("contact-1", "Contact"),
         ("cv.html", "CV"),
+        ("U.S._state", "U.S. state"),
         ("it-help", "IT help"),
         ("how-to-apply", "How to apply"),
         ("report2020.pdf", "Report 2020 (PDF)"),

@@ -8,7 +8,7 @@ _PAGE_TYPE = r"s?html?|xhtml|php|aspx?|jsp|cgi|pl|md|txt"
 _FILE_TYPE = re.compile(
     rf"\.(?:{_PAGE_TYPE}|(pdf|docx?|pptx?|xlsx?|csv|zip|tar\.gz|tgz|ps|epub))$", re.IGNORECASE
 )
-_WORD_BREAK = re.compile(r"[-_+.\s]+|(?<=[a-z]{3})(?=[A-Z][a-z]{2})|(?<=[^\W\d_]{3})(?=\d)")
+_WORD_BREAK = re.compile(r"[-_+\s]+|(?<=[^\W\d]{2})\.|(?<=[a-z]{3})(?=[A-Z][a-z]{2})|(?<=[^\W\d_]{3})(?=\d)")
 _EMPTY = re.compile(
     r"index|default|main|home|html?|pages?|posts?|cgi-bin|en|www|view|content|overview|tags?|category|popup|p|w|\W*",
     re.IGNORECASE,
