@@ -68,6 +68,17 @@ def pooled(count, profiles, seed=0, hubs=()):
     return [[hub for hub in hubs if chance.random() < 0.7] + pages for pages in own], truth
 
 
+def test_a_profile_whose_visitors_drift_between_two_parts_is_one():
+    draw, (visits, truth) = random.Random(0), pooled(900, 2)
+    for _ in range(600):
+        part, pages = draw.randrange(2), []
+        for _ in range(5):
+            pages.append(f"/help/{part}/{draw.randrange(12)}")
+            part = part if draw.random() < 0.75 else 1 - part
+        visits.append(pages)
+    assert adjusted_rand_score(truth + [2] * 600, profiles_of(visits)) == 1
+
+
 def test_hubs_swallow_nothing(mine):
     visits, truth = pooled(600, 6, hubs=["/", "/search", "/about"])
     result = mine(visit_lines(visits + [["/"]] * 900))

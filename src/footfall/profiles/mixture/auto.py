@@ -142,11 +142,12 @@ def _cluster(
     fit = search.merge(fit, max(_MANY, min(tried[name][0].count, second.count), wanted or 0))
     job.progress.reach(0.6)
 
-    counts = searched.sets.counts(fit.labels, fit.count + 1).toarray()
-    is_hub = is_home | _hubs(counts, searched.sets.sizes(fit.labels, fit.count + 1))
-    labels, folds = fit.labels[searched.rows], (tried[name][0], second)
-    is_profile = _proven(folds, [labels[side] for side in sides], fit.count + 1, is_hub)
-    is_profile &= ~_broadest(counts * ~is_hub, is_profile, fit.model.of_pages().argmax(axis=1))
+    is_hub, folds = is_home | _hubs(fit), (tried[name][0], second)
+    is_profile = _proven(fit, folds, sides, is_hub)
+    # One profile may have been cut into parts, each of which fails because its visitors go to the others.
+    if is_profile.any() and (joined := search.join_neighbours(fit, ~is_profile, is_hub)) is not fit:
+        fit, is_profile = joined, _proven(joined, folds, sides, is_hub)
+    is_profile &= ~_broadest(fit, is_profile, is_hub)
     is_sure = not wanted or bool(is_profile.any())
     if wanted:
         is_profile = is_profile if is_sure else np.arange(fit.count + 1) != BACKGROUND
@@ -156,18 +157,19 @@ def _cluster(
     return _Clusters(name, tree, fit.model, fit.responsibilities, is_profile, is_hub, is_sure)
 
 
-def _proven(folds: Sequence[search.Fit], labels: Sequence[Ints], count: int, is_hub: Mask) -> Mask:
-    """Test each half's clusters on the other half. `labels` are each half's in the whole fit.
+def _proven(fit: search.Fit, folds: Sequence[search.Fit], sides: Sequence[Ints], is_hub: Mask) -> Mask:
+    """Test each half's clusters on the other half. `sides` are the halves' sessions in the whole fit.
 
     Rare pages are first passed over, as strays blur the evidence. But a large site may have no others.
     """
-    owners = list(map(_clusters_of_pages, folds, labels))
+    labels = fit.labels[fit.sequences.rows]
+    owners = [_clusters_of_pages(fold, labels[side]) for fold, side in zip(folds, sides, strict=True)]
     for least in (_KNOWN, 0):
         first, second = (
             validation.evidence_of(
                 other.sequences,
                 np.where(is_hub | (fold.sequences.sets.page_totals < least), validation.UNKNOWN, clusters),
-                count,
+                fit.count + 1,
             )
             for fold, other, clusters in zip(folds, folds[::-1], owners, strict=True)
         )
@@ -182,11 +184,12 @@ def _clusters_of_pages(fold: search.Fit, labels: Ints) -> Ints:
     np.add.at(both, (fold.labels[fold.sequences.rows], labels), 1)
     both[BACKGROUND] = 0
     nearest = (both**2 / np.maximum(totals(labels), 1)).argmax(axis=1)
-    return np.asarray(nearest[fold.model.of_pages().argmax(axis=1)])
+    return np.asarray(nearest[fold.owners])
 
 
-def _hubs(counts: Floats, sizes: Floats) -> Mask:
-    """Popular pages that most clusters pass through. `counts` is clusters × pages."""
+def _hubs(fit: search.Fit) -> Mask:
+    """Popular pages that most clusters pass through."""
+    counts, sizes = fit.page_counts, fit.sequences.sets.sizes(fit.labels, fit.count + 1)
     overall, is_voting = counts.sum(axis=0) / sizes.sum(), sizes >= LEAST_SESSIONS
     is_hub = (overall >= _HUB_SHARE) & (is_voting.sum() > 1)
     if is_hub.any():
@@ -195,7 +198,7 @@ def _hubs(counts: Floats, sizes: Floats) -> Mask:
     return np.asarray(is_hub)
 
 
-def _broadest(counts: Floats, is_profile: Mask, cluster_of: Ints) -> Mask:
+def _broadest(fit: search.Fit, is_profile: Mask, is_hub: Mask) -> Mask:
     """Marks the profile of the most pages, if it ranges over the others' pages too, and so is background.
 
     Breadth is the Hill number of order ½, in pages. Overlap is the share of its views that are of another
@@ -203,8 +206,9 @@ def _broadest(counts: Floats, is_profile: Mask, cluster_of: Ints) -> Mask:
     """
     is_broadest, profiles = np.zeros_like(is_profile), np.flatnonzero(is_profile)
     if len(profiles) > 1:
-        shares = counts[profiles] / np.maximum(counts[profiles].sum(axis=1, keepdims=True), 1)
-        owns = (cluster_of == profiles[:, None]).astype(np.float32)
+        counts = fit.page_counts[profiles] * ~is_hub
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        owns = (fit.owners == profiles[:, None]).astype(np.float32)
         overlaps = shares @ owns.T / np.maximum(owns.mean(axis=1), 1e-9)
         np.fill_diagonal(overlaps, np.nan)
         breadth, overlap = np.sqrt(shares).sum(axis=1) ** 2, np.nanmedian(overlaps, axis=1)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from footfall.columns import Floats, Ints, Mask
+from footfall.columns import Floats, Ints, Mask, run_starts, totals
 from footfall.profiles.medoids.clustering import MembershipModel, Method, fit_medoids, greedy_medoids
 from footfall.profiles.medoids.dissimilarity import SessionDissimilarity
 from footfall.profiles.mixture.em import BACKGROUND, Mixture, merge_by_evidence
@@ -49,6 +50,16 @@ class Fit:
     @cached_property
     def labels(self) -> Ints:
         return np.asarray(self.responsibilities.argmax(axis=1))
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The likeliest cluster of a visit to each page alone."""
+        return np.asarray(self.model.of_pages().argmax(axis=1))
+
+    @cached_property
+    def page_counts(self) -> Floats:
+        """Clusters × pages: the sessions that saw it."""
+        return np.asarray(self.sequences.sets.counts(self.labels, self.count + 1).toarray())
 
     def merged(self, target: Ints) -> Floats:
         """The responsibilities once each cluster has joined its target, and the numbers have closed up."""
@@ -146,6 +157,20 @@ def merge(fit: Fit, most: int, fewest: int = 0, passes: int = _PASSES) -> Fit:
             break
         fit = _refine(fit.sequences, fit.merged(target), fit.model.group, passes)
     return fit
+
+
+def join_neighbours(fit: Fit, is_loose: Mask, is_hub: Mask) -> Fit:
+    """Merge each loose cluster with any other that most of the moves out of it lead to."""
+    is_kept, size = ~is_hub[fit.sequences.pages], fit.count + 1
+    cluster = fit.owners[fit.sequences.pages[is_kept]]
+    to = np.flatnonzero(~run_starts(fit.sequences.sessions[is_kept]) & run_starts(cluster))
+    exits = totals(cluster[to - 1] * size + cluster[to], size=size**2).reshape(size, size)
+    is_joined = is_loose[:, None] & (exits > exits.sum(axis=1, keepdims=True) / 2) & (exits >= _SESSIONS_EACH)
+    is_joined[BACKGROUND] = is_joined[:, BACKGROUND] = False
+    if not is_joined.any():
+        return fit
+    _, target = connected_components(is_joined, directed=False)
+    return run_em(fit.sequences, fit.merged(target), fit.model.group, QUICK_PASSES)
 
 
 def resize(fit: Fit, is_profile: Mask, wanted: int, random: np.random.Generator) -> tuple[Fit, Mask]:
