@@ -26,7 +26,7 @@ from footfall.report import DEFAULT_REPORT
 from footfall.results import Result
 from footfall.settings import DECLARATIONS, Settings, effects, given_values
 from footfall.store.location import locate
-from footfall.store.manifest import FORMAT_VERSION, Manifest
+from footfall.store.manifest import FORMAT_VERSION, Manifest, Rules
 from footfall.store.selection import EVERYTHING, Selection
 from footfall.store.writer import Store, writing
 from footfall.visits.build import update_sessions
@@ -54,7 +54,7 @@ def mine(
     `report=None` writes no report. An `executor` runs the tasks in place of this process's threads.
     The options are the command line's, with underscores.
     """
-    from footfall.report.page import check_destination, write_report
+    from footfall.report.page import check_destination
 
     given, sources = _checked([logs, *more_logs], options, config, executor)
     if not sources and store is None:
@@ -77,8 +77,7 @@ def mine(
         result = _result(open_store, warnings, standing, selection, job, scratch)
         if report is not None:
             job.progress.step("Writing the report")
-            write_report(folder, job.settings, selection, result.warnings, Path(report))
-            result.report = Path(report)
+            result.write_report(report)
     except BaseException:
         if scratch:
             scratch.cleanup()
@@ -142,7 +141,9 @@ def load(store: PathLike, *, config: PathLike | None = None, **options: Any) -> 
     """
     manifest = Manifest.read(folder := locate(store))
     settings = Settings.read(options, config, manifest.settings)
-    return Result(folder, manifest.warnings(), settings, Selection.of(settings, manifest))
+    if selection := Selection.of(settings, manifest):
+        selection = dataclasses.replace(selection, rules=Rules())  # the store's own hold only for all of it
+    return Result(folder, manifest.warnings(), settings, selection)
 
 
 def _checked(

@@ -1,5 +1,6 @@
 """What `mine`, `ingest` and `load` return."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
-from footfall.report import summary
+from footfall.report import DEFAULT_REPORT, summary
 from footfall.report.accounting import accounting
+from footfall.report.table import SHOWN, findings_table, offer_findings
 from footfall.settings import Settings
 from footfall.store.location import Location
 from footfall.store.manifest import Manifest
@@ -37,6 +39,7 @@ class Result:
     _scratch: object = None  # keeps a temporary store for as long as the result
     report: Path | None = field(default=None, init=False)
     _loaded: "tuple[object, Recommender] | None" = field(default=None, init=False)  # with its files
+    _reported: tuple[Manifest, dict[str, Any]] | None = field(default=None, init=False)
 
     def _ask(self, question: "Callable[[Database, Manifest], Answer]") -> Answer:
         from footfall.store.query import ask
@@ -45,7 +48,36 @@ class Result:
 
     def sql(self, query: str, values: Sequence[Any] | Mapping[str, Any] | None = None) -> pa.Table:
         """Run a query on the store's own, unmasked tables, with values for its `?` or `$name` marks."""
-        return self._ask(lambda database, _: database.sql(query, params=values).to_arrow_table())
+
+        def read(database: "Database", _: Manifest) -> pa.Table:
+            offer_findings(database, query, lambda: self.findings)
+            return database.sql(query, params=values).to_arrow_table()
+
+        return self._ask(read)
+
+    def _content(self) -> dict[str, Any]:
+        """All that the report says, which is worked out once for each state of the store."""
+        from footfall.report.content import content
+
+        def read(database: "Database", manifest: Manifest) -> tuple[Manifest, dict[str, Any]]:
+            return manifest, content(database, manifest, self.warnings, self._selection, self._settings)
+
+        if self._reported is None or self._reported[0] != Manifest.read(self.store):
+            self._reported = self._ask(read)
+        return self._reported[1]
+
+    @property
+    def findings(self) -> pa.Table:
+        """What stands out, the weightiest first: each a kind, a sentence, and the figures behind it."""
+        return findings_table(self._content()["findings"])
+
+    def write_report(self, path: str | os.PathLike[str] = DEFAULT_REPORT) -> None:
+        """Write the report, or a digest if the name ends in .md, .txt or .json. "-" prints it as text."""
+        from footfall.report.page import STANDARD_OUTPUT, check_destination, write_report
+
+        check_destination(path := Path(path))
+        write_report(self._content(), path)
+        self.report = None if path == STANDARD_OUTPUT else path
 
     def stats(
         self,
@@ -166,9 +198,10 @@ class Result:
             return self._selection.totals(database, manifest), rows
 
         manifest = Manifest.read(self.store)
-        if self._selection or manifest.is_fresh(manifest.profiles):
-            return self._ask(read)
-        return manifest, {name: [] for name in queries}  # so that `ingest` need not load DuckDB
+        is_fitted, rows = manifest.is_fresh(manifest.profiles), {name: list[Any]() for name in queries}
+        if self._selection or is_fitted:  # so that `ingest` need not load DuckDB
+            manifest, rows = self._ask(read)
+        return manifest, rows | {"findings": self.findings[:SHOWN].to_pylist() if is_fitted else []}
 
     def __repr__(self) -> str:
         parts = summary.summaries(*self._highlights())

@@ -1,5 +1,6 @@
 """What the report says, on logs with one known thing in them."""
 
+import json
 from datetime import datetime
 from functools import partial
 from random import Random
@@ -98,6 +99,43 @@ def test_probes_robots_and_mended_links_are_no_faults(context_of):
     assert context_of(lines)["fixes"]["broken"] == []
 
 
+def test_a_missing_page_is_named_with_the_query_that_makes_it_missing(context_of):
+    lines = wandering() + crowd(
+        6, ["/shop.php", "/w/1", ("/shop.php?shelf=9&token=opensesame", 404), "/w/2"], 0
+    )
+    lines += crowd(6, ["/shop.php"], 10, second=-60) + crowd(
+        4, ["/w/3", "/news?id=1", "/w/4", ("/news?id=2&utm_id=a", 404)], 300
+    )
+    lines += crowd(4, ["/w/5", "/news?id=3"], 400)
+    names = [it["name"] for it in context_of(lines)["fixes"]["broken"]]
+    assert names == ["/shop.php?shelf=9&token=…", "/news?id=2"]
+
+
+def test_a_probe_by_a_script_that_passes_for_a_person_is_no_fault(context_of):
+    probes = [
+        it
+        for it in crowd(12, ["/", ("/join?as=admin", 404), ("/join/now", 404), "/join"])
+        if ".css" not in it
+    ]
+    report = context_of(wandering() + probes, person="240.0.0.0/24")
+    assert (report["site"]["visits"], report["fixes"]["broken"], report["fixes"]["failing"]) == (162, [], [])
+
+
+def test_links_and_their_sources_go_by_the_people_affected(context_of):
+    lines = wandering() + crowd(3, ["/w/7", "/w/8", "/w/9", ("/gone", 404)], 200)
+    for number in range(5):  # five spellings of one page
+        lines += crowd(1, [f"/w/1?utm_id={number}", ("/gone", 404)], 100 + number)
+    for number in range(2, 6):
+        lines += crowd(1, [f"/w/{number}", ("/gone", 404)], number)
+    report = context_of(lines + crowd(14, ["/w/0", "/w/2", ("/logo.png", 404)], 300))
+    image, page = report["fixes"]["broken"]
+    assert (image["visitors"], page["visitors"]) == (14, 12)
+    assert [(it["source"], it["visitors"]) for it in page["sources"]] == [("/w/1", 5), ("/w/9", 3)] + [
+        (f"/w/{it}", 1) for it in range(2, 6)
+    ]
+    assert report["findings"][0].evidence == "12 visitors got “not found” for it, 5 of them from /w/1."
+
+
 def test_a_redirect_mends_a_link_only_if_it_is_new(context_of):
     lines = wandering() + crowd(4, ["/w/1", ("/a", 301), ("/a", 404), ("/b", 404), "/w/2"])
     lines += [line(it, DAY, status=301) for it in ("/a", "/b")]
@@ -119,6 +157,30 @@ def test_broken_links_show_behind_a_proxy(context_of):
     assert (report["site"]["visits"], [it["name"] for it in report["fixes"]["broken"]]) == (0, ["/gone"])
 
 
+def test_behind_a_proxy_people_are_unknown_but_pages_and_sources_are_not(mine):
+    lines = crowd(1, ["/mine"], 50, came_from="https://private.example.net/")
+    for number, agent in enumerate([FIREFOX, IPHONE, ANDROID]):
+        lines += crowd(8, ["/a", "/b"], 10 * number, came_from="https://www.google.com/", agent=agent)
+    result = mine([f"172.70.0.1 {it.partition(' ')[2]}" for it in lines], report="report.html")
+    page = result.report.read_text()
+    assert "<dt>Visits by people</dt><dd>unknown</dd>" in page and "they are missing here" in page
+    assert "Sessions by people: unknown" in str(result) and "0 sessions" not in str(result)
+    assert "/mine" not in page and "private.example" not in page
+    result.write_report("digest.json")
+    digest = json.loads(result.report.read_text())
+    assert (digest["visits"], digest["page_views"], digest["findings"][0]["kind"]) == (
+        None,
+        49,
+        "hidden_visitors",
+    )
+    assert [(it["name"], it["page_views"]) for it in digest["pages"] + digest["channels"]] == [
+        ("/a", 24),
+        ("/b", 24),
+        ("Search engines", 24),
+        ("Other sites", 1),
+    ]
+
+
 def test_without_referrers_the_page_before_is_named(context_of):
     lines = [
         line(path, 30 * step, address(it + 1), status)
@@ -138,6 +200,8 @@ def test_a_dead_end_is_neither_a_landing_page_nor_a_download(context_of):
         wandering()
         + crowd(30, ["/w/1", "/w/2", "/end"])
         + crowd(30, ["/answer"], 100)
+        + crowd(30, ["/w/1", "/w/4", "/order/thanks"], 300)
+        + crowd(30, ["/w/1", "/w/5", "/notes.log"], 400)
         + crowd(30, ["/w/1", "/w/3", "/form.pdf"], 200)
     )
     report = context_of(lines)
@@ -189,16 +253,29 @@ def test_a_profile_that_grows_is_the_change(context_of):
     report = context_of(fortnight(lambda day: 2 if day < 7 else 12))
     changes = report["changes"]
     assert (changes["days"], changes["missing_days"]) == (7, 0)
-    assert [(it["name"], it["before"], it["latest"]) for it in changes["profiles"] if it["is_clear"]] == [
+    assert [(it["name"], it["before"], it["latest"]) for it in changes["profiles"] if it["trend"]] == [
         ("Exams", 14, 84)
     ]
-    assert "“Exams” is gaining ground." in [it.claim for it in report["findings"]]
+    [finding] = [it for it in report["findings"] if it.kind == "share_change"]
+    assert finding.sentence.startswith(
+        "“Exams” is gaining ground. 84 visits from 17 Mar 2026, 09:59 to 24 Mar 2026, 09:59, "
+        "against 14 from 10 Mar 2026, 09:59 to 17 Mar 2026, 09:59."
+    )
+
+
+def test_a_larger_share_of_fewer_visits_is_no_gain(context_of):
+    lines = fortnight(lambda day: 12 if day < 7 else 9)
+    lines += [it for day in range(7) for it in wandering(60, 500 + 1000 * day, day * DAY - 7000 * day)]
+    report = context_of(lines)
+    [exams] = [it for it in report["changes"]["profiles"] if it["name"] == "Exams"]
+    assert (exams["before"], exams["latest"], exams["trend"]) == (84, 63, "Larger share")
+    assert not [it for it in report["findings"] if "gaining" in it.claim]
 
 
 def test_days_that_the_log_lacks_are_no_fall(context_of):
     report = context_of(fortnight(lambda day: 8, [*range(8), 12, 13]))
     assert report["changes"]["missing_days"] == 4
-    assert not [it for it in report["findings"] if it.kind == "change"]
+    assert not [it for it in report["findings"] if it.tag == "change"]
 
 
 def test_one_day_has_no_changes(context_of):
@@ -253,7 +330,7 @@ def test_ai_crawlers_stand_apart(context_of):
         {"GPTBot": 12},
         {"Googlebot": 12},
     )
-    assert "AI crawlers fetched 12 pages." in [it.claim for it in report["findings"]]
+    assert "AI crawlers made 12 requests." in [it.claim for it in report["findings"]]
 
 
 def test_a_flow_counts_each_visit_once_and_no_reload(context_of):

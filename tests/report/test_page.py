@@ -6,6 +6,8 @@ import pytest
 from helpers import CASES, address, column, line, visit_lines
 
 import footfall
+from footfall.report.summary import TREES
+from footfall.store.manifest import Manifest
 
 
 class Page(HTMLParser):
@@ -29,7 +31,7 @@ def test_it_shows_the_accounting_and_each_profile(demo):
     for profile in demo.profiles.to_pylist():
         assert f"{profile['name']}{profile['sessions']:,}" in page.text
     assert "/library/*" in page.text
-    assert "page tree of URL paths" in page.text
+    assert f"page tree of {TREES[Manifest.read(demo.store).profiles.tree]}" in page.text
     assert "Who visits example.org" in page.text
     assert "google.com" in page.text
 

@@ -24,6 +24,7 @@ _GROUPS = {
 }
 _LOGS = "a file, folder or pattern, or - for standard input"
 _BY = "an attribute, such as channel, device or profile, or page, day, week, month, hour, goal or search"
+_REPORT = "HTML, or a digest if it ends in .md, .txt or .json; - prints the digest (default: %(default)s)"
 _PRINTED = ("table", "csv", "json")
 
 
@@ -74,6 +75,13 @@ def _funnel(console: Console, **options: Any) -> None:
     print_funnel(console, **options)
 
 
+def _report(console: Console, report: str, **options: Any) -> None:
+    result = footfall.load(**options)
+    result.write_report(report)
+    if result.report:
+        console.say(f"Report: {result.report}")
+
+
 def _export(console: Console, **options: Any) -> None:
     first, *more = _call("export", console, **options)
     console.say(f"Wrote {1 + len(more)} tables to {first.parent}." if more else f"Wrote {first}.")
@@ -120,13 +128,20 @@ def parser() -> argparse.ArgumentParser:
     mine.add_argument(
         "--store", metavar="DIR", help="add the logs to this store, and analyse all that it holds"
     )
-    mine.add_argument("--report", default=DEFAULT_REPORT, metavar="FILE", help="default: %(default)s")
+    mine.add_argument("--report", default=DEFAULT_REPORT, metavar="FILE", help=_REPORT)
     _add_settings(mine, *_GROUPS)
 
     ingest = command("ingest", _ingest, "add logs to a store and build its sessions")
     ingest.add_argument("logs", nargs="+", metavar="LOG", help=_LOGS)
     ingest.add_argument("--store", required=True, metavar="DIR", help="made if it does not exist")
     _add_settings(ingest, "logs", "visits", "goals", "selection", "machine")
+
+    report = command("report", _report, "write the report or a digest of any selection, with no new fitting")
+    report.add_argument("--store", required=True, metavar="DIR")
+    report.add_argument("--report", default=DEFAULT_REPORT, metavar="FILE", help=_REPORT)
+    _add_settings(report, "selection", "goals")
+    for name in ("timezone", "memory_limit", "threads"):
+        _add_setting(report.add_argument, name)
 
     stats = command("stats", _stats, "count visits, by any attribute and against the period before")
     stats.add_argument("--by", action="append", metavar="NAME[,NAME]", help=_BY)

@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, Any
 from duckdb import DuckDBPyRelation
 from rich.cells import cell_len
 
+import footfall
 from footfall.errors import FootfallError
 from footfall.exports.spreadsheet import write_csv
+from footfall.report.table import offer_findings
 from footfall.settings import Settings
 from footfall.store.location import locate
 from footfall.store.query import Answer, Database, ask
@@ -37,6 +39,7 @@ def print_query(store: str, query: str, format: str, **machine: str | None) -> N
         nonlocal started
         if started:
             raise FootfallError("the store changed while rows were being printed. Run the query again.")
+        offer_findings(database, query, lambda: footfall.load(store, **machine).findings)
         if format == "csv":
             return _csv(_required(database.sql(query)))
         cursor = _required(database.execute(query))

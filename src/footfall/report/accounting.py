@@ -1,5 +1,7 @@
 """Where every line went."""
 
+from collections.abc import Mapping
+
 from footfall.store.manifest import Manifest
 
 NAMELESS_SITE = "(no name)"  # the default site, if its logs do not show its host
@@ -29,6 +31,11 @@ MEANINGS = {
     ),
     "rejected": ("Rejected", "lines that could not be read"),
 }
+
+
+def are_people_unknown(kinds: Mapping[str, int]) -> bool:
+    """Whether most pages that went to no known robot went behind a proxy, where no visit can be built."""
+    return kinds.get("hidden", 0) > kinds.get("page", 0)
 
 
 def accounting(manifest: Manifest) -> dict[str, int]:

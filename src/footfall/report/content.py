@@ -1,22 +1,36 @@
 """The context of the report's templates, read from a store. Nothing in it names a client or is secret."""
 
+import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
+from footfall.queries.costs import read_costs
+from footfall.queries.dimensions import log_span
+from footfall.queries.periods import compared_periods
+from footfall.queries.speed import read_speed
+from footfall.queries.stats import stats
 from footfall.report.findings import choose_findings
 from footfall.report.sections import flows
 from footfall.report.sections.audience import RANKED, by_hour, read_audience
 from footfall.report.sections.changes import read_changes
 from footfall.report.sections.failures import read_failures
+from footfall.report.sections.goals import read_goals
+from footfall.report.sections.hidden import read_hidden
 from footfall.report.sections.navigation import read_navigation
 from footfall.report.sections.profiles import DETAILED, profile_map, read_profiles
 from footfall.report.sections.traffic import read_doubt, robots, traffic
 from footfall.report.summary import TREES
-from footfall.report.workspace import FOLLOWED, NO_PROFILE, WHOLE_SITE, Rows, Workspace
+from footfall.report.table import SHOWN
+from footfall.report.workspace import FOLLOWED, NO_PROFILE, WHOLE_SITE, Row, Rows, Workspace
+from footfall.settings import Settings
+from footfall.store.conditions import DECLARED
 from footfall.store.manifest import Manifest, Profiles
 from footfall.store.query import Database
-from footfall.store.selection import EVERYTHING, Selection
+from footfall.store.selection import Selection
+from footfall.terminal import counted
 from footfall.topics.pages.fetched import OUTCOMES
 
 _RULES_OF_A_KIND = 200
@@ -47,22 +61,34 @@ _TYPICAL_PAGES = """
 _RULES = f"""
     select kind, sentence, count, confidence, lift, needs_content, rank, surprise,
         regexp_replace(antecedent[-1], '^page=', '') as given,
-        regexp_replace(consequent, '^page=', '') as outcome
+        consequent
     from rules where repeats is null
     qualify row_number() over (partition by kind order by rank) <= {_RULES_OF_A_KIND}
     order by rank"""
 
 
 def content(
-    database: Database, manifest: Manifest, warnings: Sequence[str], selection: Selection = EVERYTHING
+    database: Database,
+    manifest: Manifest,
+    warnings: Sequence[str],
+    selection: Selection | None = None,
+    settings: Settings | None = None,
 ) -> dict[str, Any]:
+    """All that the report says of a store that is open with this selection. It fits nothing."""
+    settings = settings or Settings.read({}, None, manifest.settings)
+    selection = Selection.of(settings, manifest) if selection is None else selection
     manifest = selection.totals(database, manifest)
-    workspace = Workspace(database, manifest)
+    if not manifest.is_fresh(manifest.profiles):
+        unfitted = Profiles(why_none="`footfall mine` has not run since the store's logs last changed")
+        manifest = replace(manifest, profiles=unfitted, topics=None, rules=None, recommender=None)
+    workspace = Workspace(database, manifest, settings)
     audience = read_audience(workspace)
     facets, profiles = audience.of(WHOLE_SITE), read_profiles(workspace, audience)
     profile_model = manifest.profiles or Profiles()
+    rules = workspace.rows(_RULES) if manifest.rules and manifest.rules.counts else []
     context: dict[str, Any] = {
         "hosts": selection.sites or [host for host in workspace.own_hosts if re.search("[a-z]$", host)],
+        "where": list(map(str, selection.where)),
         "files": _without_folders([log.file for log in manifest.logs[:3]], manifest),
         "file_count": len(manifest.logs),
         "warnings": _without_folders(warnings[:12], manifest),
@@ -74,6 +100,7 @@ def content(
         "followed": FOLLOWED if workspace.site["visits"] > FOLLOWED else None,
         "facets": facets,
         "attributes": RANKED,
+        "channel_labels": DECLARED["channel"].labels,
         "links": audience.links,
         "visits": workspace.calendar.series(facets["bar"]),
         "week": by_hour(facets["hour"]),
@@ -92,14 +119,46 @@ def content(
         "topics": _topics(workspace) if manifest.topics else [],
         "comparison": workspace.rows("from topic_comparison"),
         "rule_totals": manifest.rules.counts if manifest.rules else {},
-        "rules": workspace.rows(_RULES),
+        "rules": [rule | {"outcome": _outcome(rule["consequent"])} for rule in rules],
         "rule_counts": workspace.rows("from rule_counts"),
         "evaluation": manifest.recommender and manifest.recommender.evaluation,
+        "hidden": read_hidden(workspace),
+        "costs": read_costs(database, manifest),
+        "speed": read_speed(database),
         "fixes": {**read_failures(workspace, audience.has_referrers), **read_navigation(workspace)},
         "changes": read_changes(workspace),
+        "results": read_goals(workspace, selection),
+        "previous": _previous(workspace, selection),
     }
-    has_charts = context["traffic"]["requests"] >= _LEAST_CHARTED
-    return context | {"findings": choose_findings(context), "has_charts": has_charts}
+    has_charts, context["name"] = context["traffic"]["requests"] >= _LEAST_CHARTED, _name(context)
+    return context | {"findings": choose_findings(context), "shown_findings": SHOWN, "has_charts": has_charts}
+
+
+def _name(context: Mapping[str, Any]) -> str:
+    """What the report is of: its sites, or else its first log."""
+    sites = [site["name"] for site in context["traffic"]["sites"]]
+    named = counted(len(sites), "site") if len(sites) > 2 else " and ".join((sites or context["hosts"])[:2])
+    return named or next(iter(context["files"]), "no lines")
+
+
+def _previous(workspace: Workspace, selection: Selection) -> Row | None:
+    """The figures of the period before a selected one, if it is logged. This narrows the views to it."""
+    if selection.start <= log_span(workspace.manifest)[0]:
+        return None
+    periods = compared_periods(workspace.manifest, selection)
+    if not periods.is_logged:
+        return None
+    earlier = dataclasses.replace(selection, start=periods.previous.start, end=periods.previous.end)
+    [figures] = stats(workspace.database, workspace.manifest, earlier).to_pylist()
+    names = ("visits", "visitors", "page_views", "bounce_rate")
+    return {"period": str(periods.previous)} | {name: figures[name] for name in names}
+
+
+def _outcome(consequent: str) -> str:
+    """A rule's `name=value` in the words of the rest of the report."""
+    name, _, value = consequent.partition("=")
+    labels = DECLARED[name].labels if name in DECLARED else {}
+    return value if name == "page" else f"{name.replace('_', ' ')}: {labels.get(value, value)}"
 
 
 def _topics(workspace: Workspace) -> Rows:

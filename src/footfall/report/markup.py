@@ -5,7 +5,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
@@ -15,9 +15,11 @@ import jinja2
 from isal import igzip
 from markupsafe import Markup, escape
 
+from footfall.privacy import LONGEST
+from footfall.report import words
 from footfall.terminal import counted, percent, printable
 
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+ADDRESS_WIDTH = 2 * LONGEST  # no address is longer, even with its unprintable characters spelled out
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ def scripts() -> Scripts:
     )
 
 
-def template(name: str) -> jinja2.Template:
-    return _environment().get_template(name)
+def template(name: str, address_width: int = ADDRESS_WIDTH) -> jinja2.Template:
+    return _environment(address_width).get_template(name)
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment(address_width: int) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -61,10 +63,12 @@ def _environment() -> jinja2.Environment:
         "times": lambda lift: f"{lift:.1f}×" if lift < 9.95 else f"{lift:,.0f}×",
         "text": _clipped,
         "prose": lambda text: _clipped(text, 500),
-        "size": _size,
-        "duration": _duration,
-        "date": lambda time: f"{time.day} {_MONTHS[time.month - 1]} {time.year}",
-        "data": _data,
+        "address": partial(_clipped, width=address_width),
+        "size": words.size,
+        "duration": words.duration,
+        "date": words.date,
+        "until": words.period,
+        "data": partial(_data, width=address_width),
         "spark": _spark,
     }
     return environment
@@ -78,7 +82,7 @@ def _clipped(text: str, width: int = 110) -> str:
     return text
 
 
-def _data(value: Any) -> Markup:
+def _data(value: Any, width: int) -> Markup:
     """JSON for a chart, fit to stand in a script element."""
 
     def plain(part: Any) -> Any:
@@ -86,24 +90,10 @@ def _data(value: Any) -> Markup:
             return {key: plain(item) for key, item in part.items()}
         if isinstance(part, list | tuple):
             return list(map(plain, part))
-        return _clipped(part, 80) if isinstance(part, str) else part
+        return _clipped(part, width) if isinstance(part, str) else part
 
     text = json.dumps(plain(value), ensure_ascii=False, separators=(",", ":"), default=str)
     return Markup(text.replace("<", "\\u003c"))
-
-
-def _size(count: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB", "TB"):
-        if count < 999.5 or unit == "TB":
-            break
-        count /= 1000
-    return f"{count:.1f} {unit}" if count < 9.95 and unit != "bytes" else f"{count:,.0f} {unit}"
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def _spark(values: Sequence[int]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from footfall.privacy import LEAST_VISITORS
-from footfall.report.accounting import MEANINGS, NAMELESS_SITE, accounting
+from footfall.report.accounting import MEANINGS, NAMELESS_SITE, accounting, are_people_unknown
 from footfall.store.manifest import Manifest, Profiles, Rules, Sessions, Topics
 from footfall.terminal import counted, printable
 
@@ -14,7 +14,7 @@ _SHOWN = 12
 PROFILES = """
     select profile_id, name, sessions,
         sessions / (select count(*) from stored.sessions where robot is null) as share,
-        stability, entry_url, usual_path, exit_url, medoid_session_id
+        stability, entry_url, usual_path, exit_url, medoid_session_id, group_id, group_name
     from profiles join profile_sizes using (profile_id)
     order by sessions desc, profile_id"""
 TOPICS = """
@@ -32,8 +32,13 @@ TREES = {"path": "URL paths", "together": "pages visited together", "topics": "p
 
 
 def summaries(manifest: Manifest, rows: Mapping[str, Rows]) -> list[str]:
-    """Paragraphs on the lines, any sites and each model, given the rows of the three queries above."""
-    parts = [lines_summary(manifest), *_sites_summary(manifest.sessions)]
+    """Paragraphs on the findings, the lines, any sites and each model.
+
+    `rows` has the findings, and the rows of the three queries above.
+    """
+    found = [f"  {finding['sentence']}" for finding in rows["findings"]]
+    parts = ["\n".join(["What stands out:", *found])] if found else []
+    parts += [lines_summary(manifest), *_sites_summary(manifest.sessions)]
     if manifest.profiles and manifest.is_fresh(manifest.profiles):
         parts.append(_profiles_summary(manifest.profiles, manifest.sessions.counts.people, rows["profiles"]))
         if manifest.topics:
@@ -46,11 +51,17 @@ def summaries(manifest: Manifest, rows: Mapping[str, Rows]) -> list[str]:
 def lines_summary(manifest: Manifest) -> str:
     counts, sessions = accounting(manifest), manifest.sessions.counts
     read, views, rejected = sum(counts.values()), counts.pop("page"), counts.pop("rejected")
+    people = f"{counted(sessions.people, 'session')} by people, {sessions.robots:,} by robots."
+    if are_people_unknown(sessions.kinds):
+        known = f" {sessions.people:,} went round it, and" if sessions.people else ""
+        people = (
+            f"Sessions by people: unknown, as a proxy hides them.{known} {sessions.robots:,} were by robots."
+        )
     lines = [
         f"Read {counted(read, 'line')}: {counted(views, 'page view')}, "
         f"{sum(counts.values()):,} set aside, {rejected:,} rejected.",
         *(f"{count:>{len(f'{read:,}') + 5},}  {MEANINGS[kind][0]}" for kind, count in counts.items()),
-        f"{counted(sessions.people, 'session')} by people, {sessions.robots:,} by robots.",
+        people,
     ]
     return "\n".join(lines)
 
@@ -77,9 +88,13 @@ def _sites_summary(sessions: Sessions) -> list[str]:
 def _profiles_summary(model: Profiles, people: int, profiles: Rows) -> str:
     if not profiles:
         return f"Found no profiles: {model.why_none}."
+    found, smaller = counted(len(profiles), "profile"), "profile"
+    if len(profiles) > _SHOWN and profiles[0]["group_id"]:
+        profiles, smaller = _groups(profiles), "group"
+        found += f" in {counted(len(profiles), 'group')}"
     lines = [
-        f"Found {counted(len(profiles), 'profile')} (method {model.method}, by {TREES[model.tree]}):",
-        f"{'#':>5} {'sessions':>9} {'share':>6}  name",
+        f"Found {found} (method {model.method}, by {TREES[model.tree]}):",
+        f"{'#' if smaller == 'profile' else '':>5} {'sessions':>9} {'share':>6}  name",
     ]
     lines += [
         f"{row['profile_id']:>5} {row['sessions']:>9,} {row['share']:>6.1%}  {printable(row['name'], 56)}"
@@ -87,11 +102,22 @@ def _profiles_summary(model: Profiles, people: int, profiles: Rows) -> str:
     ]
     sizes = [row["sessions"] for row in profiles]
     rest = {
-        f"{len(sizes) - _SHOWN} smaller profiles": sum(sizes[_SHOWN:]),
+        counted(len(sizes) - _SHOWN, f"smaller {smaller}"): sum(sizes[_SHOWN:]),
         "in no profile": people - sum(sizes),
     }
     lines += [f"{count:>15,} {count / people:>6.1%}  ({label})" for label, count in rest.items() if count]
     return "\n".join(lines)
+
+
+def _groups(profiles: Rows) -> Rows:
+    """The groups of similar profiles as rows like theirs, the largest first."""
+    groups = list[dict[str, Any]]()
+    for group_id, name in dict.fromkeys((row["group_id"], row["group_name"]) for row in profiles):
+        members = [row for row in profiles if row["group_id"] == group_id]
+        sums = {figure: sum(row[figure] for row in members) for figure in ("sessions", "share")}
+        label = f"{printable(name, 40)} ({counted(len(members), 'profile')})"
+        groups.append({"profile_id": "", "name": label, **sums})
+    return sorted(groups, key=lambda group: -group["sessions"])
 
 
 def _topics_summary(model: Topics, topics: Rows) -> str:

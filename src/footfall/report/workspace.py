@@ -31,8 +31,9 @@ _CRITICAL_Z = 3.5  # standard errors, which chance exceeds once in 2,000 compari
 
 _VISITS = f"""
     create table visit as
-    select session_id, coalesce(profile_id, 0) as profile_id, hash(client, agent) as visitor, started, views,
-        duration, period(started) as period, {KEYS}
+    select session_id, coalesce(profile_id, 0) as profile_id, started, views, duration,
+        coalesce(visitor_id::ubigint, hash(client, agent)) as visitor,  -- a store of format 1 has no ids
+        period(started) as period, {KEYS}
     from sessions join {PEOPLES_KEYS} using (session_id);
 
     create table page_count as
@@ -101,9 +102,8 @@ class Workspace:
     Text from the log is shown only if `least_people` had it, as `footfall.privacy.sql.PEOPLE` counts them.
     """
 
-    def __init__(self, database: Database, manifest: Manifest) -> None:
-        self.database, self.manifest = database, manifest
-        self.settings = Settings.read({}, None, manifest.settings)
+    def __init__(self, database: Database, manifest: Manifest, settings: Settings) -> None:
+        self.database, self.manifest, self.settings = database, manifest, settings
         self.least_people = 0 if is_trial(manifest) else LEAST_VISITORS
         self.own_hosts = manifest.sessions.own_hosts
         self.calendar: Calendar = read_calendar(database, self.settings.timezone)

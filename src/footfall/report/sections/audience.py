@@ -25,9 +25,10 @@ _VISIT_STARTS = """
     from (select profile_id, quarter(started) as start, count(*) as count from visit group by all)
     join (select quarter(first) as start, arg_max(utc_offset, (count, utc_offset)) as utc_offset
         from hit_count group by all) using (start)"""
-_REFERRED = r"""
+ORIGIN = r"regexp_extract(referrer, '^[\w+-]+://[^/?#]*/?')"
+_REFERRED = f"""
     create table referred as
-    select *, regexp_extract(referrer, '^[\w+-]+://[^/?#]*/?') as origin
+    select *, {ORIGIN} as origin
     from (
         select if(position = 1, profile_id, null) as profile_id, referrer, count(*) as count
         from page_views join visit using (session_id) group by all)"""

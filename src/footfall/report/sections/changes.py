@@ -51,7 +51,7 @@ def read_changes(workspace: Workspace) -> dict[str, Any] | None:
     def compared(query: str, most: int) -> Rows:
         excess = f"abs(latest * {site['before']} - before * {site['latest']})"
         rows = workspace.rows(f"from ({query}) order by {excess} desc, 1 limit {most}")
-        return [row | {"is_clear": _is_clear(row, site)} for row in rows]
+        return [row | {"trend": _trend(row, site, missing > 0)} for row in rows]
 
     cases = (site["before"] + site["latest"]) * site["independence"]
     return {
@@ -61,7 +61,7 @@ def read_changes(workspace: Workspace) -> dict[str, Any] | None:
         "site": site | {"is_clear": not missing and differs(_latest_share(site), cases, 0.5, 1e12)},
         "profiles": compared(_PROFILES, 60),
         "topics": compared(_TOPICS, 60) if workspace.manifest.topics else [],
-        "pages": [page for page in compared(_PAGES, 100) if page["is_clear"]][:10],
+        "pages": [page for page in compared(_PAGES, 100) if page["trend"]][:10],
     }
 
 
@@ -69,12 +69,19 @@ def _latest_share(row: Row) -> float:
     return float(row["latest"] / (row["before"] + row["latest"]))
 
 
-def _is_clear(row: Row, site: Row) -> bool:
-    """Whether the row's share of visits moved significantly, and by a fifth or more."""
+def _trend(row: Row, site: Row, lacks_days: bool) -> str | None:
+    """A word for a share of visits that moved significantly, and by a fifth or more.
+
+    It is Gaining or Losing only if the visits themselves went the same way, and can be compared.
+    """
     if not site["before"] or not site["latest"]:
-        return False
+        return None
     before, latest = (row[when] / site[when] for when in ("before", "latest"))
     independence = row.get("independence", site["independence"])  # one person's visits are one case
-    return max(before, latest) >= 1.2 * min(before, latest) and differs(
+    if max(before, latest) < 1.2 * min(before, latest) or not differs(
         before, site["before"] * independence, latest, site["latest"] * independence
-    )
+    ):
+        return None
+    if lacks_days or (latest - before) * (row["latest"] - row["before"]) <= 0:
+        return "Larger share" if latest > before else "Smaller share"
+    return "Gaining" if latest > before else "Losing"

@@ -5,6 +5,11 @@ from footfall.urls import DOWNLOAD
 
 _SHOWN = 10
 _LEAST_VISITORS = 5
+# A file has no links to follow, and a task is meant to end at its thanks.
+_NATURAL_END = (
+    rf"{DOWNLOAD}|\.(txt|log|xml|json|md|conf|ini|sh|py|rb|c|h|patch|diff|ics|gpx|kml)$"
+    r"|\b(thanks?|thank-?you|success|confirm(ed|ation)|(order|checkout)-(received|complete)|log-?out|sign-?out)\b"
+)
 # Leaving the page that one searched for is no fault, so only those who clicked their way there count.
 _DEAD_ENDS = f"""
     with reached as (
@@ -15,7 +20,7 @@ _DEAD_ENDS = f"""
         select url, title, is_public, reached.*, count / reached as share,
             sum(reached) over () - reached as rest,
             (sum(count) over () - count) / greatest(1, rest) as others
-        from reached join page using (url_id) where not regexp_matches(url, '{DOWNLOAD}')
+        from reached join page using (url_id) where not regexp_matches(url, '{_NATURAL_END}')
     )
     from rated
     where is_public and visitors >= {_LEAST_VISITORS}

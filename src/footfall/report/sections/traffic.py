@@ -4,16 +4,16 @@ from http import HTTPStatus
 from typing import Any
 
 from footfall.privacy import LEAST_VISITORS
-from footfall.privacy.sql import KEYS, PEOPLE, REQUESTS_KEYS
+from footfall.privacy.sql import KEYS, PEOPLE
 from footfall.report.accounting import MEANINGS, accounting
 from footfall.report.sections.sites import read_sites
 from footfall.report.workspace import LISTED, Rows, Workspace, grouped, masked
-from footfall.urls import DOWNLOAD
+from footfall.urls import DOWNLOAD, HOME
 
 _CLASSES = {
     "ai": "AI crawlers",
     "search": "Search engines",
-    "crawler": "Other crawlers, as for marketing or archives",
+    "crawler": "Other crawlers",
     "disguised": "Disguised as browsers",
     "tool": "Scripts and tools",
     "monitor": "Uptime monitors",
@@ -50,10 +50,9 @@ _FETCHED_BY_AI = """
     from (select url_id, count(*) as count from page_views
         semi join (from sessions where robot_class = 'ai') using (session_id) group by url_id)
     join urls using (url_id) group by safe_url order by count desc, safe_url limit 10"""
-_HIDDEN = f"""
-    select path as url, count(*) as count, {PEOPLE} as people
-    from (select path, {REQUESTS_KEYS} from requests where kind = 'hidden')
-    group by path having people >= $least order by count desc, path limit {LISTED}"""
+_HOME_ONLY = (
+    f"select coalesce(sum(bounces), 0)::bigint as count from page where regexp_matches(true_url, '{HOME}')"
+)
 # Each verdict is wrong with the chance that the model gives, so these are the expected errors either way.
 _DOUBTS = """
     select robot is null as is_counted, coalesce(person_reason, robot_reason) as reason, count(*) as visits,
@@ -83,7 +82,7 @@ def traffic(workspace: Workspace) -> dict[str, Any]:
         "downloads": pages("visits", is_download),
         "entries": pages("entries"),
         "exits": pages("exits"),
-        "hidden_pages": masked(workspace.rows(_HIDDEN, least=least), "url") if counts.get("hidden") else [],
+        "home_only": workspace.rows(_HOME_ONLY)[0]["count"],
         "campaigns": masked(workspace.rows(_CAMPAIGNS, least=least), "name"),
         "statuses": [
             row | {"name": f"{row['status']} {_PHRASES.get(row['status'], '')}"}
@@ -119,7 +118,9 @@ def robots(workspace: Workspace) -> dict[str, Any]:
         "count": sum(row["count"] for row in classes),
         "visits": sum(row["visits"] for row in classes),
         "ai": masked(ai, "name"),
-        "others": masked([row for row in named if row["class"] != "ai"], "name"),
+        "others": masked(
+            [row | {"class": _CLASSES[row["class"]]} for row in named if row["class"] != "ai"], "name"
+        ),
         "taken": workspace.rows(_FETCHED_BY_AI) if ai else [],
     }
 

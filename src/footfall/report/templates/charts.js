@@ -59,9 +59,32 @@ function week({ counts }, colour) {
   return { traces: [trace], layout, rows: [["Hour", ...DAYS], ...HOURS.map((hour) => [`${hour}:00`, ...counts.map((day) => day[hour])])] };
 }
 
+const isPage = ([, kind]) => kind === "page" || kind === "section";
+const nodeName = (node, pixels) => (node[2] === "/" ? "/ (home)" : literal(tail(node[2], Math.floor(pixels / 6.4))));
+const NARROWEST_FLOW = 600; // pixels; with fewer, the columns' labels have no room
+
+// A flow on a phone: its columns one below the other, each as a list of bars.
+function steps(columns, inColumn, shareOf, colour, width) {
+  const lines = columns.flatMap((title, at) => [title, ...inColumn[at]]);
+  const isTitle = (line) => typeof line === "string";
+  const trace = {
+    type: "bar", orientation: "h", y: lines.map((_, at) => at), x: lines.map((line) => (isTitle(line) ? 0 : shareOf(line))),
+    marker: { color: lines.map((line) => faded(colour(isPage(line) ? "own" : "rest"), 0.3)) }, hoverinfo: "skip",
+  };
+  const annotations = lines.map((line, y) => ({
+    xref: "paper", x: 0, y, xanchor: "left", showarrow: false, font: { color: colour(isPage(line) ? "ink" : "faint") },
+    text: isTitle(line) ? `<b>${line}</b>` : `<b>${percent(shareOf(line))}</b> ${nodeName(line, width - 60)}`,
+  }));
+  const axis = (range) => ({ visible: false, fixedrange: true, range });
+  return { traces: [trace], layout: { annotations, height: 22 * lines.length + 16, xaxis: axis([0, 1]), yaxis: axis([lines.length - 0.5, -0.5]) } };
+}
+
 function flow({ columns, nodes, links }, colour, { width, height }, isCentred = false) {
   const inColumn = columns.map((_, column) => nodes.filter(([at]) => at === column));
   const totals = inColumn.map((some) => sum(some.map((node) => node[3])));
+  const shareOf = ([column, , , count]) => count / totals[isCentred ? column : 0];
+  const rows = [["From", "To", "Count"], ...links.map(([from, to, count]) => [`${columns[nodes[from][0]]}: ${nodes[from][2]}`, nodes[to][2], count])];
+  if (width < NARROWEST_FLOW) return { ...steps(columns, inColumn, shareOf, colour, width), rows };
   const room = width / (columns.length + (isCentred ? 0.5 : 0)), top = 28, pad = 15, inner = height - top - 10;
   // Nodes are placed here, so that the labels can stand beside them. This is the scale that Plotly picks.
   const spare = inColumn.map((some) => inner - pad * (some.length - 1));
@@ -69,20 +92,18 @@ function flow({ columns, nodes, links }, colour, { width, height }, isCentred = 
   const filled = spare.map((pixels, at) => (isCentred ? (pixels - scale * totals[at]) / 2 : 0));
   const y = nodes.map(([column, , , count]) => ((filled[column] += count * scale + pad) - pad - (count * scale) / 2) / inner);
   const x = nodes.map(([column]) => 0.001 + (0.998 * column) / (columns.length - 1));
-  const isPage = ([, kind]) => kind === "page" || kind === "section";
   const tone = (node) => (isPage(node) ? colour("own") : colour("rest"));
-  const share = ([column, , , count]) => percent(count / totals[isCentred ? column : 0]);
   const trace = {
     type: "sankey", arrangement: "fixed",
     node: {
       x, y, pad, thickness: 10, align: "left", color: nodes.map(tone), line: { width: 0 },
-      customdata: nodes.map((node) => `${literal(node[2])}<br>${number(node[3])}`), hovertemplate: "%{customdata}<extra></extra>",
+      customdata: nodes.map((node) => `${literal(tail(node[2], 80))}<br>${number(node[3])}`), hovertemplate: "%{customdata}<extra></extra>",
     },
     link: {
       source: links.map((link) => link[0]), target: links.map((link) => link[1]), value: links.map((link) => link[2]),
       color: links.map(([from, to]) => faded(tone(nodes[isCentred && !nodes[from][0] ? from : to]), nodes[to][1] === "left" ? 0.13 : 0.24)),
       line: { width: 0 }, hovercolor: links.map(() => faded(colour("own"), 0.6)),
-      customdata: links.map(([from, to, count]) => `${literal(nodes[from][2])}<br>→ ${literal(nodes[to][2])}<br>${number(count)}`),
+      customdata: links.map(([from, to, count]) => `${literal(tail(nodes[from][2], 80))}<br>→ ${literal(tail(nodes[to][2], 80))}<br>${number(count)}`),
       hovertemplate: "%{customdata}<extra></extra>",
     },
   };
@@ -90,16 +111,14 @@ function flow({ columns, nodes, links }, colour, { width, height }, isCentred = 
     const isLeft = isCentred && !column;
     return { xref: "paper", yref: "paper", showarrow: false, borderpad: 0, xanchor: isLeft ? "right" : "left", xshift: isLeft ? -gap : gap };
   };
-  const name = (node) => (node[2] === "/" ? "/ (home)" : literal(tail(node[2], Math.floor((room - 58) / 6.4))));
   const annotations = [
     ...columns.map((text, at) => ({ ...label(at, -6), text: `<b>${text}</b>`, x: at / (columns.length - 1), y: 1, yanchor: "bottom", yshift: 9 })),
     ...nodes.map((node, at) => ({
-      ...label(node[0], 8), x: x[at], y: 1 - y[at], yanchor: "middle", text: `<b>${share(node)}</b> ${name(node)}`,
+      ...label(node[0], 8), x: x[at], y: 1 - y[at], yanchor: "middle", text: `<b>${percent(shareOf(node))}</b> ${nodeName(node, room - 58)}`,
       bgcolor: faded(colour("card"), 0.7), font: { color: colour(isPage(node) ? "ink" : "faint") },
     })),
   ];
-  const rows = links.map(([from, to, count]) => [`${columns[nodes[from][0]]}: ${nodes[from][2]}`, nodes[to][2], count]);
-  return { traces: [trace], layout: { annotations, margin: { l: isCentred ? room : 8, r: room, t: top, b: 10 } }, rows: [["From", "To", "Count"], ...rows] };
+  return { traces: [trace], layout: { annotations, margin: { l: isCentred ? room : 8, r: room, t: top, b: 10 } }, rows };
 }
 
 const around = ({ flows }, colour, size) => flow(flows[document.querySelector("#around select").selectedIndex], colour, size, true);

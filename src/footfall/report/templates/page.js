@@ -28,8 +28,10 @@ const isShown = (figure) => !figure.closest("details:not([open])") && figure.que
 function draw(figure, width) {
   const plot = figure.querySelector(".plot"), data = dataOf(figure);
   const colour = (name) => colourOf(figure, name);
+  plot.style.height = "";
   const size = { width: width ?? plot.clientWidth, height: plot.clientHeight };
   const { traces, layout, rows } = CHARTS[data.type](data, colour, size);
+  if (layout.height) plot.style.height = `${layout.height}px`;
   const shared = {
     ...size, margin: { l: 8, r: 8, t: 8, b: 8 }, showlegend: false, dragmode: false,
     paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
@@ -37,7 +39,7 @@ function draw(figure, width) {
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("rest"), font: { color: colour("ink") } },
   };
   Plotly.newPlot(plot, traces, { ...shared, ...layout }, { displayModeBar: false, staticPlot: Boolean(width) });
-  if (data.type === "map") plot.on("plotly_click", ({ points }) => reveal((location.hash = points[0].id)));
+  if (data.type === "map") plot.on("plotly_click", ({ points }) => (location.hash = reveal(points[0].id)));
   const line = (cells, tag) => element("tr", {}, ...cells.map((cell) => element(tag, {}, typeof cell === "number" ? number(cell) : cell)));
   figure.querySelector("table").replaceChildren(line(rows[0], "th"), ...rows.slice(1).map((row) => line(row, "td")));
   figure.dataset.drawn = size.width;
@@ -73,7 +75,7 @@ async function startCharts(figures) {
   let closed = [];
   addEventListener("beforeprint", () => {
     document.documentElement.classList.add("paper");
-    closed = all(".list > details:not([open])");
+    closed = all(":is(.list > details, details.rest-of, details.card):not([open])");
     closed.forEach((details) => (details.open = true));
     figures.forEach((figure) => draw(figure, PAPER_WIDTH));
   });
@@ -109,11 +111,14 @@ function startRules(section) {
         show();
         table.tBodies[index].querySelector("th").focus();
       };
-      if (shown.length < rows.length) heading.append(moreButton(rows.length, unfold));
+      if (shown.length < rows.length) {
+        const note = element("span", { className: "note on-paper" }, ` the first ${shown.length} of ${number(rows.length)}`);
+        heading.append(moreButton(rows.length, unfold), note);
+      }
       return element("tbody", {}, element("tr", {}, heading), ...shown);
     });
     table.replaceChildren(table.tHead, ...bodies);
-    section.querySelector("[role=status]").textContent = search.value ? `${found.length} of ${rules.length} match` : "";
+    section.querySelector("[role=status]").textContent = search.value ? `${found.length} of ${rules.length} match “${search.value}”` : "";
   }
 
   for (const button of all("thead button", table)) {
@@ -130,13 +135,14 @@ function startRules(section) {
 
 // The rest
 
+// Opens a profile, and leaves the scrolling to the browser, which then knows where Back returns to.
 function reveal(id) {
   const target = document.getElementById(id);
   if (target?.tagName === "DETAILS") {
     target.open = true;
     target.querySelector("summary").focus({ preventScroll: true });
-    target.scrollIntoView();
   }
+  return id;
 }
 
 for (const table of all("table.long").filter((list) => list.tBodies[0].rows.length > 12)) {
@@ -148,6 +154,18 @@ for (const table of all("table.long").filter((list) => list.tBodies[0].rows.leng
   table.after(button);
 }
 all("a[href^='#profile-']").forEach((link) => link.addEventListener("click", () => reveal(link.hash.slice(1))));
-reveal(location.hash.slice(1));
+for (const profile of all("details.profile")) {
+  profile.querySelector("summary").addEventListener("click", () => {
+    const hash = `#${profile.id}`;
+    if (!profile.open && location.hash !== hash) history.pushState(null, "", hash);
+    if (profile.open && location.hash === hash) history.replaceState(null, "", "#profiles");
+  });
+}
+addEventListener("hashchange", () => reveal(location.hash.slice(1)));
+// After a reload the browser would return to a place that has moved, as other profiles are closed again.
+all("details.profile").filter(({ id }) => `#${id}` === location.hash).forEach((profile) => {
+  reveal(profile.id);
+  addEventListener("load", () => setTimeout(() => profile.scrollIntoView()));
+});
 all("#rules").forEach(startRules);
 if (document.getElementById("library")) startCharts(all("figure.chart"));
