@@ -74,7 +74,8 @@ def funnel(
     query = f"""
         with counted as materialized (
             select {", ".join([*keys, "number"])}, count(*) as visits, count(distinct visitor) as visitors
-            from ({grouping.visits()}) join ({_taken(database, steps, selection.goals)}) using (session_id)
+            from ({grouping.visits()})
+            join ({steps_taken(database, steps, selection.goals)}) using (session_id)
             group by all
         ), filled as (
             select every.*, coalesce(visits, 0) as took, coalesce(visitors, 0) as visitors,
@@ -90,7 +91,7 @@ def funnel(
     return database.sql(query, params=[steps]).to_arrow_table()
 
 
-def _taken(database: Database, steps: Sequence[str], goals: Mapping[str, str]) -> str:
+def steps_taken(database: Database, steps: Sequence[str], goals: Mapping[str, str]) -> str:
     """A query for the session_id and `number` of each step that a visit took, each as early as it could."""
     tables, rows = [], []
     for number, step in enumerate(steps, 1):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -18,6 +18,7 @@ from footfall.rules.pruning import Interest, Rule, tested, visitor_weights
 from footfall.store.attributes import STORED_ATTRIBUTES
 
 PUBLISHED = ("network", "time", "weekday", "path", "topic", "error")
+OUTCOME = "outcome"  # an attribute only while a goal or a step of a funnel is judged
 _OF_A_PAGE = ("error", "path", "folder", "topic_group", "topic")
 _OF_A_VISIT = ("bounce", "profile", "host", "entry_page", "exit_page")
 # The attributes of one family follow from one another by definition, so a pruned rule has at most one.
@@ -25,11 +26,12 @@ _OF_A_VISIT = ("bounce", "profile", "host", "entry_page", "exit_page")
 _FAMILIES = {
     "arrival": ("campaign", "source", "channel"),
     "client": ("device", "browser", "os"),
-    "origin": ("network", "country"),
+    "origin": ("network_owner", "network", "country"),
     "time": ("time",),
     "day": ("days", "weekday"),
     "bounce": ("bounce",),
     "error": ("error",),
+    OUTCOME: (OUTCOME,),
     "content": ("profile", "host", "entry_page", "exit_page", "path", "folder", "topic_group", "topic"),
 }
 _FAMILY = {name: family for family, names in _FAMILIES.items() for name in names}
@@ -50,15 +52,23 @@ class AttributeItems:
     kind = "attribute"
 
     @classmethod
-    def of(cls, log: IntegratedLog, least: float, is_pruned: bool, counts_visits: bool) -> "AttributeItems":
+    def of(
+        cls, log: IntegratedLog, least: float, is_pruned: bool, counts_visits: bool, among: Mask | None = None
+    ) -> "AttributeItems":
+        """The values that `least` rows have, or so many of the rows `among` which they are sought."""
+
         def common(column: pa.DictionaryArray) -> pa.Array:
-            counts = np.bincount(codes(column) + 1, minlength=len(column.dictionary) + 1)[1:]
+            count = partial(np.bincount, codes(column) + 1, minlength=len(column.dictionary) + 1)
+            counts = count()[1:]
+            sought = counts if among is None else count(among)[1:]
             return column.dictionary.filter(
-                (counts >= least) & (counts < len(column) + (not is_pruned))
+                (sought >= least) & (counts < len(column) + (not is_pruned))
             ).sort()
 
         wanted = _FAMILY.keys() - (_OF_A_PAGE if counts_visits else _OF_A_VISIT) if is_pruned else PUBLISHED
         names = [name for name in _FAMILY if name in wanted and name in log.of_visits | log.of_requests]
+        if is_pruned and len(log.column("network_owner", True).dictionary):
+            names.remove("network")  # its owner's name says more than its number
         return cls(
             {name: common(log.column(name, counts_visits)) for name in names}, is_pruned, counts_visits
         )
@@ -115,6 +125,9 @@ class AttributeItems:
     def names(self, rule: Rule) -> set[str]:
         return {self.items[item][0] for item in rule.items}
 
+    def names_bare_network(self, rule: Rule) -> bool:
+        return bool(_NUMBER.fullmatch(dict(self.items[item] for item in rule.items).get("network", "")))
+
     def sentence(self, rule: Rule) -> str:
         return sentences.attribute_sentence(rule, self.items, self.counts_visits)
 
@@ -134,7 +147,7 @@ class AttributeItems:
         content = next((value for name, value in items.items() if _FAMILY[name] == "content"), "")
         is_fault = "error" in items or items.get("bounce") == "yes"
         # Visits begin at the home page for want of a deeper link, and then go on.
-        if _NUMBER.fullmatch(items.get("network", "")) or (_HOME.fullmatch(content) and not is_fault):
+        if self.names_bare_network(rule) or (_HOME.fullmatch(content) and not is_fault):
             return Interest.OBVIOUS
         return Interest.NEWS if content or is_fault or "bounce" in items else Interest.MINOR
 

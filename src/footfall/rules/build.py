@@ -12,6 +12,7 @@ from footfall.columns import Ints
 from footfall.job import Job
 from footfall.rules.attributes import PUBLISHED, AttributeItems
 from footfall.rules.integrated import Dimensions, IntegratedLog, Task
+from footfall.rules.outcomes import outcome_rules
 from footfall.rules.pages import PageItems
 from footfall.rules.patterns import LONGEST, least_count
 from footfall.rules.pruning import COUNT, candidates
@@ -72,7 +73,12 @@ def find_rules(store: Store, sample: SessionSample, job: Job) -> tuple[Rules, di
                 f"{patterns.longest} items and a support of {patterns.least / patterns.totals[0, COUNT]:.3g} "
                 "were used."
             )
-    ranked = by_surprise(ranked, log) if is_pruned else ranked
+    if is_pruned:  # what the owner has named as a goal comes first
+        first = outcome_rules(store, sample, log, job, model.warnings)
+        rest = by_surprise(ranked, log)
+        ranked = first + [
+            replace(entry, repeats=entry.repeats and entry.repeats + len(first)) for entry in rest
+        ]
     kept = Counter(entry.items.kind for entry in ranked)
     model.counts = {kind: RuleCount(found=kept[kind] + cut[kind], kept=kept[kind]) for kind in cut}
     rows = [_row(entry, rank) for rank, entry in enumerate(ranked, 1)]

@@ -65,12 +65,15 @@ class IntegratedLog:
 
     def thinned(self, step: int) -> "IntegratedLog":
         """The log of one session in every `step`."""
-        is_kept = np.arange(len(self.lengths)) % step == 0
+        return self.only(np.arange(len(self.lengths)) % step == 0)
+
+    def only(self, is_kept: Mask) -> "IntegratedLog":
+        """The log of these sessions."""
         rows = np.flatnonzero(is_kept[self.session])
         return IntegratedLog(
             {name: column.filter(is_kept) for name, column in self.of_visits.items()},
             {name: column.take(rows) for name, column in self.of_requests.items()},
-            self.session[rows] // step,
+            (is_kept.cumsum(dtype=np.int32) - 1)[self.session[rows]],
             self.is_first[rows],
             self.hours[rows],
             self.lengths[is_kept],

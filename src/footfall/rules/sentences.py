@@ -39,23 +39,36 @@ def _claim(attribute: str, value: str) -> str:
     return claim.format(value) if claim else _DECLARED[attribute].words(value).claim
 
 
-def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]], counts_visits: bool) -> str:
-    unit, within = ("visits", "that ") if counts_visits else ("requests", "in visits that ")
+def _given(rule: Rule, items: Sequence[tuple[str, str]], within: str) -> str:
+    """The antecedent in words. What a visit does comes after `within`."""
     ordered = sorted((items[item] for item in rule.antecedent), key=lambda item: _ORDER.get(item[0], 0))
     claims = " and ".join(_claim(*item) for item in ordered if item[0] not in _PHRASES)
-    given = list[str]()
-    for attribute, value in ordered:
-        if attribute in _PHRASES:
-            given.append(_PHRASES[attribute][0].format(value))
-        elif within + claims not in given:
-            given.append(within + claims)
+    phrases = (
+        _PHRASES[name][0].format(value) if name in _PHRASES else within + claims for name, value in ordered
+    )
+    return " ".join(dict.fromkeys(phrases))
+
+
+def outcome_sentence(rule: Rule, items: Sequence[tuple[str, str]], claim: str, before: str | None) -> str:
+    given, everyone = _given(rule, items, "that "), "all visits"
+    if before:
+        given += f" {'and' if 'that ' in given else 'that'} reach {before}"
+        everyone = "all that reach it"
+    return (
+        f"Of the visits {given}, {percent(rule.confidence)} {claim}, "
+        f"against {percent(rule.base_rate)} of {everyone}."
+    )
+
+
+def attribute_sentence(rule: Rule, items: Sequence[tuple[str, str]], counts_visits: bool) -> str:
+    unit, within = ("visits", "that ") if counts_visits else ("requests", "in visits that ")
     attribute, value = items[rule.consequent]
     if attribute in _PHRASES:
         outcome = _PHRASES[attribute][1].format(value)
     else:
         outcome = ("" if counts_visits else f"are {within}") + _claim(attribute, value)
     return (
-        f"Of the {unit} {' '.join(given)}, {percent(rule.confidence)} {outcome}, "
+        f"Of the {unit} {_given(rule, items, within)}, {percent(rule.confidence)} {outcome}, "
         f"against {percent(rule.base_rate)} of all {unit}."
     )
 

@@ -71,6 +71,10 @@ class Settings:
     person: tuple[str, ...] = _setting(
         (), "visits", values.each(values.visitor_rule), "RULE",
         "count these visitors as people, even if --robot names them", repeats=True, remembered=True)
+    geoip: tuple[str, ...] = _setting(
+        (), "visits", values.each(values.file), "FILE",
+        "a database of countries or of network owners (ASN) in MaxMind's format, such as GeoLite2-ASN.mmdb",
+        repeats=True, remembered=True)
     aliases: Mapping[str, str] = _setting(
         {}, "visits", values.aliases, None,
         "other names of a page, each with the name to use", remembered=True)

@@ -42,6 +42,14 @@ def place(value: Any) -> str:
     return given
 
 
+def file(value: Any) -> str:
+    """Parse a file's name into its absolute path, which a later run in another folder can still use."""
+    path = Path(text(os.fspath(value) if isinstance(value, os.PathLike) else value)).expanduser()
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        raise ValueError("give a file that exists")
+    return str(path.absolute())
+
+
 def boolean(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError("give true or false")

@@ -99,9 +99,15 @@ ATTRIBUTES = (
     ),
     Attribute(
         "country",
-        "The country that the log gives for the address.",
+        "The address's country, as the log gives it or else a --geoip database.",
         title="Countries",
         other_value=Value("{}", "come from the country {}"),
+    ),
+    Attribute(
+        "network_owner",
+        "Who runs the address's network, by a --geoip database.",
+        title="Networks",
+        other_value=Value("{}", "come from the network of {}"),
     ),
     Attribute("is_returning", "Whether the visitor has an earlier visit in the store.", type="boolean"),
 )

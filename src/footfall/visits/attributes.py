@@ -1,7 +1,7 @@
 """Compute each session's attributes from its first request. `footfall.store.attributes` declares them."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from footfall.logs.networks import networks
 from footfall.logs.parsing.escapes import percents
 from footfall.privacy.names import without_internal
 from footfall.urls import SEARCH_ENGINE, referring_sites
+from footfall.visits.visitors.geoip import look_up
 
 # In each table the first pattern that matches wins. Android calls a phone "Mobile", and a tablet nothing.
 _DEVICES = (
@@ -66,24 +67,30 @@ _LONGEST_AGENT, _LONGEST_TAG = 600, 200  # characters that are looked at
 
 
 def session_attributes(
-    first: Callable[[str], Any], is_person: Mask, own_hosts: Collection[str], sites: pa.Array
+    first: Callable[[str], Any],
+    is_person: Mask,
+    own_hosts: Collection[str],
+    sites: pa.Array,
+    geoip: Sequence[str],
 ) -> Mapping[str, pa.Array]:
     """The stored attributes that one partition can tell.
 
     `first(name)` gives that column of each session's first request, which may also be `client` or `site`.
-    `sites` are all that have page views.
+    `sites` are all that have page views, and `geoip` the databases to look addresses up in.
     """
     client, agent = first("client"), first("agent")
     agent = columns.compact(from_codes(np.where(is_person, codes(agent), -1), agent.dictionary))
     names = [_browser_and_system(text[:_LONGEST_AGENT]) for text in agent.dictionary.to_pylist()]
     elsewhere = _from_elsewhere(first("referrer"), first("site"), own_hosts, sites)
+    located = look_up(client, geoip)
     return {
         "network": recode(client, networks(client.dictionary)),
         **_arrivals(first("query"), elsewhere, mask(first("logs_referrer"))),
         "device": recode(agent, _first_match(agent.dictionary, _DEVICES)),
         "browser": recode(agent, pa.array([browser for browser, _ in names], pa.string())),
         "os": recode(agent, pa.array([system for _, system in names], pa.string())),
-        "country": first("country"),
+        "country": coalesce(first("country"), located["country"]),
+        "network_owner": located["network_owner"],
     }
 
 

@@ -121,7 +121,16 @@ def classify(data: Data, logs: LogIndex, settings: Settings, window: Window) -> 
     tables = {"targets": viewed_targets, "decisions": targets.decisions}
     is_declared = visitors.is_declared[owner]
     has_browser = ~is_declared & ~is_overwritten[firsts]
-    evidence, visitor_day = visitor_days(requests, kind, browsed.visitor, cut.among(rows), is_declared, hosts)
+    attributes = session_attributes(
+        lambda name: _taken(requests[name], firsts),
+        has_browser,
+        hosts,
+        views["site"].dictionary,
+        settings.geoip,
+    )
+    evidence, visitor_day = visitor_days(
+        requests, kind, browsed.visitor, cut.among(rows), is_declared, hosts, attributes["network_owner"]
+    )
     tables["evidence"], history = evidence, evidence[-HISTORY_ROWS:]
     tables["sessions"] = pa.table(
         {
@@ -131,9 +140,7 @@ def classify(data: Data, logs: LogIndex, settings: Settings, window: Window) -> 
             "ended": views["time"].take(cut.rows[cut.starts + cut.views - 1]),
             "views": cut.views.astype(np.int32),
             **{name: column.take(owner) for name, column in visitors.robots.items()},
-            **session_attributes(
-                lambda name: _taken(requests[name], firsts), has_browser, hosts, views["site"].dictionary
-            ),
+            **attributes,
             "visitor_day": visitor_day,
             "is_named_person": visitors.is_named_person[owner],
             "visitor": hashes[visitor[firsts]],

@@ -75,7 +75,7 @@ def fit_effects(factors: Mapping[str, Factor], observed: Observations, weight: F
     shifts = {name: np.zeros(len(weight)) for name in factors}
     log_odds = sum((factor.mean * factor.applies for factor in factors.values()), np.zeros(len(weight)))
     seen = {name: factor.observed or observed for name, factor in factors.items()}
-    informed = [name for name in factors if (weight * seen[name].log_ratio).any()]
+    informed = [name for name in factors if (weight * seen[name].log_ratio * factors[name].applies).any()]
     for name in informed * _PASSES:
         factor, prior, counts = factors[name], logistic(log_odds), weight * factors[name].applies
         curvature = counts * seen[name].information * np.maximum(prior * (1 - prior), _LEAST_CURVATURE)

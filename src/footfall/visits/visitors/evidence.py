@@ -119,10 +119,12 @@ def visitor_days(
     sessions: Sessions,
     is_declared: Mask,
     own_hosts: list[str],
+    network_owners: pa.DictionaryArray,
 ) -> tuple[pa.Table, Ints]:
     """The evidence, in order of day, and each session's row in it or -1 if it is a declared robot's.
 
-    `sessions` are in order of their starts, and their `rows` are rows of the requests.
+    `sessions` are in order of their starts, and their `rows` are rows of the requests. Each has one of
+    the `network_owners`.
     """
     time, firsts = numbers(requests["time"]), sessions.rows[sessions.starts]
     with_robot = _keys(codes(requests["client"])[firsts[is_declared]], time[firsts[is_declared]] // DAY)
@@ -130,6 +132,7 @@ def visitor_days(
     keys, first, unit = np.unique(
         _keys(visitor[firsts[judged]], time[firsts[judged]] // DAY), return_index=True, return_inverse=True
     )
+    owner = network_owners.take(judged[first])
     of_session[judged], first = unit, firsts[judged[first]]
     order = columns.order_by(unit)
     sessions, unit = sessions.take(judged[order]), unit[order]
@@ -197,6 +200,7 @@ def visitor_days(
         "address": _hashed(client),
         "subnet": _hashed(recode(client, subnets(client.dictionary))),
         "network": _hashed(recode(client, networks(client.dictionary))),
+        "owner": _hashed(owner),
         "agent": _hashed(agent),
         "family": _hashed(recode(agent, pc.struct_field(version, "family"))),
         "major": broadcast(agent, numbers(pc.struct_field(version, "major").fill_null("0")), 0).astype(

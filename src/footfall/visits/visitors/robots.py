@@ -38,6 +38,7 @@ _CURRENT, _OLDEST = 0.9, 5  # a version this close to the usual one has no age, 
 _AGEING = 3.0  # log odds lost as the version falls to 1/e of that
 _USUAL_LIFT = 2.0  # an agent may be this much commoner in a group of people than on the site, as phones are
 _CLONING = 5.0  # log odds lost as its lift grows e times beyond that
+_OWNERS = 1.5  # the spread of their log odds: wider than networks', as most serve either homes or servers
 _HABITUAL = 0.4  # of robots' days show some habit
 _SCRIPT_REASONS = {
     "arrival": "visitors who arrive as it does seldom load embedded files or click",
@@ -48,12 +49,14 @@ _SCRIPT_REASONS = {
     "crowding": "its address has many agents, and few load embedded files or click",
     "subnet": "visitors from its network seldom load embedded files or click",
     "network": "visitors from its network seldom load embedded files or click",
+    "owner": "visitors from its network's owner seldom load embedded files or click",
     "agent": "visitors with its agent seldom load embedded files or click",
     "version": "its browser is out of date, and loads no embedded files",
 }
 _SWARM_REASONS = {
     **dict.fromkeys(
-        ("agent", "network", "subnet", "odd"), "it is one of many alike that never click or come by a link"
+        ("agent", "owner", "network", "subnet", "odd"),
+        "it is one of many alike that never click or come by a link",
     ),
     "address": "its address keeps coming, and never clicks or comes by a link",
     "clones": "it comes again and again with one agent from one network or referrer, and never clicks",
@@ -83,7 +86,9 @@ class Verdicts:
 def judge(evidence: pa.Table) -> Verdicts:
     """Weigh the rows that `visitor_days` gave. Each verdict depends only on its own and earlier days."""
     rows = {name: evidence[name].to_numpy() for name in evidence.column_names}
-    windows = {name: Window(rows["day"], rows[name]) for name in ("address", "subnet", "network", "agent")}
+    windows = {
+        name: Window(rows["day"], rows[name]) for name in ("address", "subnet", "network", "owner", "agent")
+    }
     site, own = Window(rows["day"]), Window(rows["day"], rows["visitor"])
     rows |= _derived(rows, own)
     weight = 1 / np.sqrt(own.sums())  # one visitor's days are alike
@@ -248,6 +253,7 @@ def _script_factors(
         "crowding": Factor(Window(day, crowding), 1, -0.3 * crowding, crowding > 0),
         "subnet": Factor(windows["subnet"], 1.2, applies=rows["subnet"] != 0, observed=of_neighbours),
         "network": Factor(windows["network"], 1, applies=rows["network"] != 0, observed=of_neighbours),
+        "owner": Factor(windows["owner"], _OWNERS, applies=rows["owner"] != 0, observed=of_neighbours),
         "agent": Factor(windows["agent"], 1.2, applies=rows["agent"] != 0),
         "version": Factor(Window(day, age > 0.25, rows["is_led"]), 1, -_AGEING * age, age > 0),
         "landing": Factor(Window(day, rows["landing_path"]), 1, applies=rows["is_direct"]),
@@ -260,6 +266,7 @@ def _swarm_factors(rows: Mapping[str, Any], windows: Mapping[str, Window]) -> di
     return {
         "agent": Factor(windows["agent"], 1.2, _AGAINST_BROWSERS),
         "network": Factor(windows["network"], 1, applies=rows["network"] != 0),
+        "owner": Factor(windows["owner"], _OWNERS, applies=rows["owner"] != 0),
         "subnet": Factor(windows["subnet"], 1, applies=rows["subnet"] != 0),
         "address": Factor(windows["address"], 1),
         "forged": Factor(Window(day, rows["source"]), 1, -3, rows["arrival"] == Arrival.FORGED),
