@@ -9,7 +9,18 @@ import warnings
 from pathlib import Path
 
 import footfall
-from benchmarks import clustering, commands, large, quality, reading, recommend, robots, rules, topics
+from benchmarks import (
+    clustering,
+    commands,
+    large,
+    quality,
+    queries,
+    reading,
+    recommend,
+    robots,
+    rules,
+    topics,
+)
 
 PARTS = {
     "job": reading.whole_job,
@@ -25,6 +36,8 @@ PARTS = {
     "bulk": recommend.bulk,
     "formats": reading.formats,
     "robots": robots.real,
+    "queries": queries.times,
+    "funnels": queries.against_retentioneering,
     "pairs": clustering.pairs,
     "clustering": clustering.against_fasterpam,
     "scale": clustering.scale,

@@ -28,7 +28,9 @@ def test_the_config_example_is_valid(write):
     assert Settings.read({}, write(examples("commands.md", "toml"))).session_gap == 2700
 
 
-@pytest.mark.parametrize("page", ["../README.md", "export.md", "python.md", "recipes.md", "store.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "export.md", "python.md", "recipes.md", "stats.md", "store.md"]
+)
 def test_the_examples_run(run, write, page):
     write_demo(Path("footfall-demo"), 800)
     write(examples(page, "toml"), "docs.toml")
