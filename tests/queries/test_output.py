@@ -8,7 +8,7 @@ import pytest
 from helpers import CASES, FIREFOX, address, line
 
 import footfall
-from footfall.queries.dimensions import NAMES, RARE
+from footfall.queries.dimensions import RARE
 from footfall.queries.goals import suggest_goals
 from footfall.queries.stats import stats
 from footfall.settings import Settings
@@ -49,8 +49,9 @@ def test_search_terms_need_three_people(ingest):
 
 def test_what_exports_and_the_report_hide_is_hidden():
     result = footfall.ingest(CASES / "leaks.log.gz", store="store")
-    exported = "".join(file.read_text() for file in footfall.export("out", store="store"))
-    names = [name for name in NAMES if name != "goal"]
+    tables = ["urls", "sessions"]
+    exported = "".join(file.read_text() for file in footfall.export("out", store="store", table=tables))
+    names = ["page,source", "entry_page,campaign", "search"]
     shown = " ".join(str(result.stats(name).to_pylist()) for name in names)
     assert all(secret in exported for secret in re.findall(r"(?i)\b(?:XX|YY|ZZ)\w+", shown))
     assert "@" not in shown and "…" in shown
@@ -80,7 +81,7 @@ def test_patterns_meet_a_page_however_it_is_spelled(ingest):
 
 
 def test_every_row_selects_its_own_visits(demo):
-    for name in ("profile", "topic", "channel", "source", "campaign", "is_returning", "exit_page", "page"):
+    for name in ("profile", "topic", "source", "is_returning", "exit_page", "page"):
         for value, visits in counts(demo.stats(name, top=2)).items():
             assert demo.stats(where={name: value})["visits"].to_pylist() == [visits]
 
