@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import footfall
-from footfall.cli import recommending
+from footfall.cli import dashboard, recommending
 from footfall.cli.console import Console
 from footfall.exports import FORMATS
 from footfall.report import DEFAULT_REPORT
@@ -167,6 +167,10 @@ def parser() -> argparse.ArgumentParser:
         _add_settings(counting, "selection", "goals")
         for name in ("timezone", "memory_limit", "threads"):
             _add_setting(counting.add_argument, name)
+
+    exploring = dashboard.add_command(command)
+    for name in ("log_format", "time_format", "timezone", "memory_limit", "threads"):
+        _add_setting(exploring.add_argument, name)
 
     sql = command("sql", _sql, "query a store")
     sql.add_argument("query", metavar="QUERY", help="in DuckDB's SQL; `show tables` lists the tables")

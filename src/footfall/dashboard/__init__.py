@@ -1,0 +1,1 @@
+"""The dashboard: the report made live, for the owner's own browser."""
