@@ -40,7 +40,7 @@ class Snapshot:
     """The public part of a store's visits. Its database answers one thread at a time."""
 
     def __init__(self, store: Location, manifest: Manifest, options: Mapping[str, Any]) -> None:
-        self.manifest, self.digest = manifest, digest_of(manifest)
+        self.manifest, self.digest = manifest, digest_of(manifest.to_json())
         self.settings = settings = Settings.read(options, None, manifest.settings)
         self.everything = Selection.of(settings, manifest)
         with ExitStack() as stack:
