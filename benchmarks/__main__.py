@@ -12,9 +12,15 @@ import footfall
 from benchmarks import (
     clustering,
     commands,
+<<<<<<< HEAD
     large,
     quality,
     queries,
+=======
+    dashboard,
+    large,
+    quality,
+>>>>>>> 0ce4d63 (Document and benchmark the dashboard, and make its filters quicker)
     reading,
     recommend,
     robots,
@@ -27,6 +33,7 @@ PARTS = {
     "script": topics.against_script,
     "start": commands.start,
     "tables": commands.tables,
+    "dashboard": dashboard.clicks,
     "growth": large.growth,
     "stages": large.stages,
     "shapes": large.shapes,
@@ -66,6 +73,7 @@ parser.add_argument(
     "--sites", type=Path, help="a folder with wikispeedia.tar.gz and its subjects, for topics and levels"
 )
 parser.add_argument("--lines", type=int, default=large.LINES, help="for growth, stages and shapes")
+parser.add_argument("--visits", type=int, help="for dashboard, such as 10000000")
 options = parser.parse_args()
 warnings.simplefilter("ignore")
 compileall.compile_dir(Path(footfall.__file__).parent, quiet=1)  # as an installer does

@@ -54,7 +54,9 @@ def test_filtering_comparing_a_story_and_a_funnel(show, demo):
         page.get_by_label("From", exact=True).fill("2026-03-09")
         page.get_by_role("button", name="Show").click()
         page.get_by_role("link", name="Compare with").click()
-        expect(page.locator("#dates")).to_have_text("9 Mar 2026 to 15 Mar 2026, against 2 Mar 2026 to 8 Mar 2026")
+        expect(page.locator("#dates")).to_have_text(
+            "9 Mar 2026 to 15 Mar 2026, against 2 Mar 2026 to 8 Mar 2026"
+        )
         page.get_by_role("link", name="Remove the filter: device is Phone").click()
         page.get_by_text("+ Filter").click()
         page.get_by_label("Value").fill("/library/*")

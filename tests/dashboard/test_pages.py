@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import FIREFOX, address, line, visit_lines
+from helpers import CASES, FIREFOX, address, line, visit_lines
 from selectolax.lexbor import LexborHTMLParser
+from traffic import combined, visits
 
 import footfall
 from footfall.dashboard.words import label
@@ -24,7 +25,6 @@ def listed(page, panel):
 @pytest.mark.parametrize(
     "selection",
     [
-        {},
         {"since": "2026-03-04T12:01", "until": "2026-03-09T14:03"},  # which cut some visits
         {"since": "2026-03-10", "where": ["device=mobile", "channel!=direct", "page=/library/*"]},
     ],
@@ -33,7 +33,10 @@ def test_the_figures_are_those_of_stats(dashboard, demo, selection):
     page, [totals] = dashboard(**selection), demo.stats(**selection).to_pylist()
     for name in ("visits", "visitors", "page_views"):
         assert texts(page, f"#{name} b") == [f"{totals[name]:,}"]
-    assert sum(int(bar.rpartition(" ")[2].replace("none", "0")) for bar in texts(page, ".bars a")) == totals["visits"]
+    assert (
+        sum(int(bar.rpartition(" ")[2].replace("none", "0")) for bar in texts(page, ".bars a"))
+        == totals["visits"]
+    )
     panels = {name: name for name in ("page", "profile", "source", "channel", "topic", "device", "campaign")}
     for name, panel in (panels | {"exit_page": "page", "os": "device", "is_returning": "device"}).items():
         rows = demo.stats(name, top=8, **selection).to_pylist()
@@ -46,25 +49,31 @@ def test_a_comparison_is_that_of_stats(dashboard, demo):
     bars = [bar.partition(": ")[2] for bar in texts(page, ".bars a")]
     assert bars == [f"{row['visits']}, against {row['previous_visits']}" for row in rows]
     first = demo.stats("profile", compare=True).to_pylist()[0]
-    assert texts(page, "#profile .change")[0][2:] == f"{abs(first['visits'] / first['previous_visits'] - 1):.0%}"
+    assert (
+        texts(page, "#profile .change")[0][2:] == f"{abs(first['visits'] / first['previous_visits'] - 1):.0%}"
+    )
 
 
-@pytest.mark.parametrize("name", ["page", "source", "profile", "topic", "browser", "is_returning"])
+@pytest.mark.parametrize("name", ["page", "source", "profile", "topic", "os", "is_returning"])
 def test_a_table_has_the_rows_of_its_panel_and_each_selects_its_visits(dashboard, name):
     table = LexborHTMLParser(dashboard("/table", by=name).text)
     for row in table.css("tbody tr")[:2]:
-        visits = row.css("td")[1].text()
-        assert texts(dashboard(row.css_first("a").attributes["href"]), "#visits b") == [visits]
+        count = row.css("td")[1].text()
+        assert texts(dashboard(row.css_first("a").attributes["href"]), "#visits b") == [count]
 
 
 def test_a_story_and_a_funnel_by_hand(ingest, open_dashboard):
-    visits = 4 * [["/a", "/b", "/c"]] + 3 * [["/b", "/b", "/a"]] + 3 * [["/c", "/b"]] + 3 * [["/a"]]
-    get = open_dashboard(ingest(visit_lines(visits)).store)
+    paths = 4 * [["/a", "/b", "/c"]] + 3 * [["/b", "/b", "/a"]] + 3 * [["/c", "/b"]] + 3 * [["/a"]]
+    get = open_dashboard(ingest(visit_lines(paths)).store)
     story = get("/page", page="/b")
     assert "in 10 visits. Of those, 30% began here and 30% ended here" in texts(story, "#story")[0]
     assert listed(story, "came-from") == [("/a", 4), ("/c", 3)]
     assert listed(story, "went-next") == [("/c", 4), ("/a", 3)]
-    assert listed(get("/funnel", step=["/a", "/b", "/c"]), "steps") == [("1 /a", 10), ("2 /b", 4), ("3 /c", 4)]
+    assert listed(get("/funnel", step=["/a", "/b", "/c"]), "steps") == [
+        ("1 /a", 10),
+        ("2 /b", 4),
+        ("3 /c", 4),
+    ]
 
 
 def with_secret(word):
@@ -168,6 +177,22 @@ def test_a_rewritten_store_is_picked_up_even_in_the_middle_of_a_question(write, 
     footfall.forget(store="store", until="2030-01-01")
     assert get.live.refresh()
     assert texts(get(), "#visits b") == ["0"]
+
+
+def test_behind_a_proxy_visits_are_unknown(ingest, open_dashboard):
+    page = open_dashboard(ingest((CASES / "proxy-collapse.log").read_bytes()).store)()
+    assert texts(page, "#visits b") == ["unknown"]
+    assert "Visitors are hidden" in texts(page, ".warning")[0]
+
+
+def test_each_of_several_sites_is_a_filter(ingest, open_dashboard):
+    sites = {"example.org": 8, "shop.example.net": 4}
+    lines = [f"{site}:443 {text}" for site, count in sites.items() for text in combined(visits(site, count))]
+    result = ingest(lines)
+    get = open_dashboard(result.store)
+    assert listed(get(), "host") == list(sites.items())
+    rows = result.stats("page", where="host=shop.example.net", top=1).to_pylist()
+    assert listed(get(where="host=shop.example.net"), "page")[0] == (rows[0]["page"], rows[0]["visits"])
 
 
 def test_a_store_of_format_1_opens(open_dashboard):

@@ -72,7 +72,7 @@ class Pages:
             "periods": self._periods,
             "earlier": earlier and (wall(earlier.start), wall(earlier.end - SECOND)),
             "tabs": [name for tabs in PANELS for name in tabs if self._is_known(name)],
-            "is_hidden": not manifest.sessions.counts.people,
+            "has_hidden_visitors": bool(manifest.sessions.counts.kinds.get("hidden")),
             "filter_names": NAMES,
             "warnings": manifest.sessions.warnings,
             "has_old_models": bool(manifest.profiles) and not manifest.is_fresh(manifest.profiles),
@@ -176,3 +176,10 @@ class Pages:
     def _titles(self, listings: Sequence[Listing]) -> dict[str, str]:
         pages = [page for listing in listings if listing.name in PAGE_NAMES for page in listing.visits]
         return titles(self._snapshot.database, pages)
+
+
+def prepare(snapshot: Snapshot) -> None:
+    """Ask what the first page asks, so that its answers are ready."""
+    pages = Pages(snapshot, Address())
+    pages.frame()
+    pages.overview()

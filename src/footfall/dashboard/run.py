@@ -6,6 +6,7 @@ from typing import Any
 
 from footfall.dashboard.app import dashboard_app
 from footfall.dashboard.guards import LOOPBACK
+from footfall.dashboard.pages import prepare
 from footfall.dashboard.snapshot import LiveStore
 from footfall.dashboard.watch import Watcher
 from footfall.progress import Progress
@@ -50,7 +51,7 @@ def run_dashboard(
         watcher.add_lines()
         jobs["New lines are not being added"] = watcher.update, WATCH_SECONDS
     progress.step("Loading the store")
-    live = LiveStore(folder, options)
+    live = LiveStore(folder, options, prepare)
     jobs["This is the store as it was last read"] = live.refresh, CHECK_SECONDS
 
     def repeat(trouble: str, job: Callable[[], object], seconds: float) -> None:

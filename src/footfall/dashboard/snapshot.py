@@ -67,10 +67,12 @@ class Snapshot:
 
 
 class LiveStore:
-    """A store's latest snapshot. The old one goes on answering while a new one is made."""
+    """A store's latest snapshot. The old one goes on answering while a new one is made and prepared."""
 
-    def __init__(self, store: Location, options: Mapping[str, Any]) -> None:
-        self._store, self._options = store, options
+    def __init__(
+        self, store: Location, options: Mapping[str, Any], prepare: Callable[[Snapshot], object]
+    ) -> None:
+        self._store, self._options, self._prepare = store, options, prepare
         self._loading, self._asking = threading.Lock(), threading.Lock()
         self.problems: dict[str, str] = {}  # what keeps each background job from its work
         self._snapshot = self._load(Manifest.read(store))
@@ -105,7 +107,8 @@ class LiveStore:
     def _load(self, manifest: Manifest) -> Snapshot:
         while True:
             try:
-                return Snapshot(self._store, manifest, self._options)
+                self._prepare(snapshot := Snapshot(self._store, manifest, self._options))
+                return snapshot
             except duckdb.Error as error:
                 seen, manifest = manifest, Manifest.read(self._store)
                 if manifest == seen:

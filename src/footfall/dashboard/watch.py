@@ -30,6 +30,10 @@ class Watcher:
     def __init__(
         self, store: Location, logs: Sequence[str], options: Mapping[str, Any], progress: Progress
     ) -> None:
+        if not isinstance(store, Path):  # there the latest writer wins, so no nightly run would ever end
+            raise FootfallError(
+                "--watch needs a store in a folder. Add lines to this one with footfall ingest."
+            )
         self._store, self._logs, self._options, self._progress = store, logs, options, progress
         self._began, self._read = time.time(), set[str | None]()
         self._fit_seconds = float("inf")
@@ -63,7 +67,7 @@ class Watcher:
 
     def _fit(self, names: Sequence[str]) -> None:
         began, profiles = time.monotonic(), Manifest.read(self._store).profiles
-        options = {"method": profiles.method, "seed": profiles.seed} if profiles else {}
+        options: dict[str, Any] = {"method": profiles.method, "seed": profiles.seed} if profiles else {}
         options |= self._reading_options(names)
         mine(names, store=self._store, report=None, progress=self._progress, **options)
         self._fitted_at = time.monotonic()

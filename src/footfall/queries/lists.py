@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from footfall.queries.dimensions import Grouping
-from footfall.store.attributes import STORED_ATTRIBUTES
+from footfall.queries.public import COLUMNS
 from footfall.store.conditions import PAGE_COLUMNS
-from footfall.store.manifest import Manifest
+from footfall.store.manifest import Manifest, digest_of
 from footfall.store.query import Database
 from footfall.store.selection import Selection
 
 Ranking: TypeAlias = dict[Any, int]  # the visits of each value, the most first
-_STORED = {attribute.name for attribute in STORED_ATTRIBUTES}
+_LISTED = ", ".join([*COLUMNS, *PAGE_COLUMNS.values(), "of_profile"])
 _PAGE_NAMES = "(select url_id as key, name from shown.pages)"
 _NEIGHBOURS = """
     with here as (
@@ -53,12 +53,25 @@ def _keys(grouping: Grouping) -> tuple[str, str]:
         rows = f"select {name}_id as key from stored.page_views where key is not null and ({is_first})"
         return rows, _PAGE_NAMES if name == "page" else numbered
     if name in PAGE_COLUMNS:
-        return f"select {PAGE_COLUMNS[name]} as key from stored.sessions", _PAGE_NAMES
+        return f"select {PAGE_COLUMNS[name]} as key from {_selected(grouping)}", _PAGE_NAMES
     if name == "profile":
-        return "select of_profile as key from stored.sessions", numbered
-    if name in _STORED:
-        return f"select {name} as key from stored.sessions", ""
+        return f"select of_profile as key from {_selected(grouping)}", numbered
+    if name in COLUMNS:
+        return f"select {name} as key from {_selected(grouping)}", ""
     return f"select {name}_key as key from ({grouping.visits()})", ""
+
+
+def _selected(grouping: Grouping) -> str:
+    """The selected visits' attributes. Conditions take a join, which the lists of one selection share."""
+    if not (selection := grouping.selection).where:
+        return "stored.sessions"
+    database, digest = grouping.database, digest_of(selection.start, selection.end, selection.where)
+    if database.execute("select getvariable('listed')").fetchall() != [(digest,)]:
+        database.execute(
+            f"""create or replace table shown.selected as select {_LISTED} from stored.sessions;
+            set variable listed = '{digest}'"""
+        )
+    return "shown.selected"
 
 
 def visits_in_time(

@@ -20,9 +20,9 @@ from footfall.store.query import Database
 from footfall.store.schema import HOST
 from footfall.store.selection import EVERYTHING
 
-_TEXTS = [attribute.name for attribute in STORED_ATTRIBUTES if attribute.type == "text"]
+_TEXTS = ["host", *(attribute.name for attribute in STORED_ATTRIBUTES if attribute.type == "text")]
 _OTHERS = [attribute.name for attribute in STORED_ATTRIBUTES if attribute.type != "text"]
-_UNUSED = ("agent", "robot", "robot_class", "robot_reason", "person_reason")
+COLUMNS = (*_TEXTS, *_OTHERS)  # the attributes that the copy has under their own names
 # Pages that are shown under one name are one page. The title of a private page could give it away.
 _PAGES = """
     create table shown.pages as
@@ -42,10 +42,10 @@ _VIEWS = """
     create table shown.profiles as select profile_id, name from stored.profiles;
     create table shown.topics as select topic_id, name from stored.topics"""
 _REPLACEMENTS = {
-    "whole.sessions": f"""
-        select * exclude (visitor), visitor::text as client, null::tinyint as person_percent,
-            {", ".join(f"null::text as {name}" for name in _UNUSED)}
+    "whole.sessions": """
+        select * exclude (visitor), visitor::text as client, '' as agent, null::text as robot
         from shown.sessions""",
+    "main.sessions": "from stored.sessions",  # conditions need none of the public view's joins
     "whole.page_views": "from shown.page_views",
     "whole.assignments": """
         select session_id, of_profile as profile_id from shown.sessions where of_profile is not null""",
@@ -105,14 +105,14 @@ def _kind(database: Database, name: str) -> str:
 
 def _copy_sessions(grouping: Grouping) -> None:
     """Attributes become enumerations, which are small and quick to group by."""
-    database = grouping.database
+    database, attributes = grouping.database, [*_OTHERS, *(f"{name}_key as {name}" for name in _TEXTS)]
     database.execute(
         f"""create or replace view stored.sessions as
         select * rename (browser_key as browser_hash) from whole.sessions; -- a group's key has that name
         create table shown.sessions as
         select session_id, started, ended, views, visitor, visitor_id, entry_url_id, exit_url_id,
             address_key, browser_hash as browser_key,
-            profile_id as of_profile, {", ".join([*_OTHERS, *(f"{name}_key as {name}" for name in _TEXTS)])}
+            profile_id as of_profile, {", ".join(attributes)}
         from ({grouping.visits()}) left join whole.assignments using (session_id) order by session_id;
         create or replace view stored.sessions as from whole.sessions"""
     )
