@@ -12,15 +12,10 @@ import footfall
 from benchmarks import (
     clustering,
     commands,
-<<<<<<< HEAD
-    large,
-    quality,
-    queries,
-=======
     dashboard,
     large,
     quality,
->>>>>>> 0ce4d63 (Document and benchmark the dashboard, and make its filters quicker)
+    queries,
     reading,
     recommend,
     robots,
