@@ -1,6 +1,6 @@
 """Print the answers of `stats` and `funnel`: as data, or as a table for people to read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -48,7 +48,7 @@ def print_stats(
             print(f"... and {counted(len(rows) - len(shown), 'more row')}. For all, add --format csv.")
         return None
 
-    _ask(answer, **options)
+    _ask(console, names, answer, **options)
 
 
 def print_funnel(
@@ -65,10 +65,12 @@ def print_funnel(
         else:
             print_data(database, rows, format)
 
-    _ask(answer, **options)
+    _ask(console, checked_names(by), answer, **options)
 
 
 def _ask(
+    console: Console,
+    names: Sequence[str],
     answer: Callable[[Database, Manifest, Selection, Settings], None],
     store: str,
     config: str | None,
@@ -77,9 +79,24 @@ def _ask(
     settings = Settings.read(options, config, Manifest.read(folder := locate(store)).settings)
 
     def read(database: Database, manifest: Manifest) -> None:
-        answer(database, manifest, Selection.of(settings, manifest), settings)
+        selection = Selection.of(settings, manifest)
+        for warning in _missing(
+            manifest, settings, {*names, *(condition.name for condition in selection.where)}
+        ):
+            console.warn(warning)
+        answer(database, manifest, selection, settings)
 
     ask(folder, read, settings)
+
+
+def _missing(manifest: Manifest, settings: Settings, names: Container[str]) -> Iterator[str]:
+    """How to get what these names need, if the store lacks it."""
+    if "profile" in names and not manifest.is_fresh(manifest.profiles):
+        yield "The store has no profiles of its visits as they are now. Run footfall mine on it."
+    if "topic" in names and not manifest.is_fresh(manifest.topics):
+        yield "The store has no topics for its visits as they are now. Run footfall mine on it, with --site."
+    if "network_owner" in names and not settings.geoip:
+        yield "The store knows no network owners. Give --geoip to footfall ingest or mine."
 
 
 def _why_none(manifest: Manifest, selection: Selection, names: Sequence[str]) -> str:
@@ -87,12 +104,6 @@ def _why_none(manifest: Manifest, selection: Selection, names: Sequence[str]) ->
     asked = {*names, *(condition.name for condition in selection.where)}
     if not manifest.sessions.counts.people:
         return " ".join(["The store has no visits by people.", *manifest.sessions.warnings])
-    for name, model, option in (
-        ("profile", manifest.profiles, ""),
-        ("topic", manifest.topics, " --site DIR"),
-    ):
-        if name in asked and not manifest.is_fresh(model):
-            return f"The store has no {name}s for its latest visits. Run: footfall mine --store DIR{option}"
     first, last = (selection.clock.wall(at).date() for at in log_span(manifest))
     hints = [f"No visit was counted. The log runs from {first} to {last}."]
     if "search" in asked:

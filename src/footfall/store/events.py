@@ -61,9 +61,12 @@ _SEARCHES = rf"""
 
 def kept(database: "DuckDBPyConnection", query: str, **values: Any) -> str:
     """The name of a table with the query's rows, which is made the first time that it is asked for."""
-    name = f"kept.t{digest_of(query, values)}"
-    database.execute(f"create table if not exists {name} as {query}", values)
-    return name
+    name = f"t{digest_of(query, values)}"
+    # `create table if not exists` would bind the query each time, which takes ten times as long as this.
+    if database.execute(f"select getvariable('{name}')").fetchall() == [(None,)]:
+        database.execute(f"create or replace table kept.{name} as {query}", values)
+        database.execute(f"set variable {name} = true")
+    return f"kept.{name}"
 
 
 def glob_regex(pattern: str) -> str:
