@@ -93,4 +93,4 @@ def test_a_comparison_has_the_groups_of_either_period(ingest, run):
     assert counts("day") == [("2026-03-17", 1, 1), ("2026-03-18", 2, 1)]
     _, table, warnings = run("stats", *week)
     assert table.startswith("2026-03-16 to 2026-03-22, against 2026-03-09 to 2026-03-15") and "+50%" in table
-    assert "does not cover" in warnings
+    assert "does not cover" in warnings and "ends before" in warnings

@@ -96,7 +96,7 @@ def test_mine_takes_conditions_too(mine):
     assert "90 sessions by people" in str(result) and max(result.rules["count"].to_pylist()) == 45
 
 
-def test_likely_goals(ingest):
+def test_likely_goals(ingest, run):
     lines = [line("/", n, address(n + 1)) for n in range(20)]
     for n in range(4):
         who = {"second": 60, "client": address(n + 1)}
@@ -105,7 +105,9 @@ def test_likely_goals(ingest):
             line(form, method="POST", **who)
             for form in ("/contact", "/wp-admin/admin-ajax.php", "/login", "/?more=1")
         ]
-    found = asked(ingest(lines, person="0.0.0.0/0"), suggest_goals)
+    result = ingest(lines, person="0.0.0.0/0")
+    assert "POST /contact (4 visits)" in run("stats", "--store", result.store, "--by", "goal")[2]
+    found = asked(result, suggest_goals)
     assert [(goal.step, goal.goal_rate) for goal in found] == [
         ("/contact/thanks", 0.2),
         ("POST /contact", 0.2),

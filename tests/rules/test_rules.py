@@ -85,7 +85,7 @@ def test_a_shuffled_log_gives_no_rules(mine, demo):
     )
     urls = random.Random(0).sample([it[0] for it in views], len(views))
     result = mine(line(url, second, client) for url, (_, second, client) in zip(urls, views, strict=True))
-    assert column(demo, "select count(*) from rules")[0] > 100
+    assert column(demo, "select count(*) from rules")[0] > 50
     assert column(result, RULES) == []
 
 

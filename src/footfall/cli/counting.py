@@ -8,7 +8,7 @@ import pyarrow as pa
 from footfall.cli.console import Console
 from footfall.cli.output import print_data, print_table
 from footfall.queries.dimensions import NAMES, TIMES, checked_names, log_span
-from footfall.queries.goals import funnel, suggest_goals
+from footfall.queries.goals import funnel
 from footfall.queries.periods import compared_periods
 from footfall.queries.stats import stats
 from footfall.settings import Settings
@@ -29,13 +29,12 @@ def print_stats(
     names = checked_names(by)
 
     def answer(database: Database, manifest: Manifest, selection: Selection, _: Settings) -> None:
-        if "goal" in names and not selection.goals:
-            for goal in suggest_goals(database, manifest, selection):
-                console.warn(f"A likely goal: {goal.step} ({counted(goal.visits, 'visit')}).")
         rows = stats(database, manifest, selection, names, compare=compare, top=top)
         periods = compared_periods(manifest, selection) if compare else None
         if periods and not periods.is_logged:
             console.warn(f"The log does not cover all of the period before, {periods.previous}.")
+        if periods and not periods.is_complete:
+            console.warn(f"The log ends before the period does, {periods.current}.")
         if not any(rows["visits"].to_pylist()):
             console.remind(_why_none(manifest, selection, names))
         if format != "table":

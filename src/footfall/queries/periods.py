@@ -46,6 +46,7 @@ class Periods:
     current: Period
     previous: Period
     is_logged: bool  # whether the store goes back to the first day of the previous period
+    is_complete: bool = True  # and whether it goes on to the last day of the current one
 
 
 def compared_periods(manifest: Manifest, selection: Selection) -> Periods:
@@ -74,7 +75,7 @@ def compared_periods(manifest: Manifest, selection: Selection) -> Periods:
         earlier_end = start if is_monthly and is_over else min(start, earlier + (end - start))
         previous = Period(clock.time(earlier), clock.time(earlier_end), clock)
         current = Period(clock.time(start), clock.time(end), clock)
-        return Periods(current, previous, clock.wall(first) < earlier + _DAY)
+        return Periods(current, previous, clock.wall(first) < earlier + _DAY, clock.wall(last) >= end - _DAY)
     except (OverflowError, ValueError):
         raise FootfallError(
             "this period is too long to have one before it. Give --since and --until."

@@ -7,10 +7,12 @@ import pyarrow as pa
 
 from footfall.errors import FootfallError
 from footfall.queries.dimensions import TIMES, Grouping, checked_names
+from footfall.queries.goals import suggest_goals
 from footfall.queries.periods import Period, compared_periods
 from footfall.store.manifest import Manifest
 from footfall.store.query import Database
 from footfall.store.selection import Selection
+from footfall.terminal import counted, printable
 
 _COUNTS = {
     "visits": "count(*)",
@@ -43,19 +45,23 @@ def stats(
     """
     grouping = Grouping(database, manifest, selection, names := checked_names(by), pools_rare)
     if "goal" in names and not selection.goals:
-        raise FootfallError("there are no goals to count by. Name one with --goal NAME=STEP.")
+        likely = "".join(
+            f"\nA likely step: {printable(goal.step)} ({counted(goal.visits, 'visit')})"
+            for goal in suggest_goals(database, manifest, selection)
+        )
+        raise FootfallError(f"there are no goals to count by. Name one with --goal NAME=STEP.{likely}")
     if top is not None and (not isinstance(top, int) or top < 1):
         raise FootfallError(f"top cannot be {top!r}: give a whole number from 1")
     shown = [f"{grouping.shown(name)} as {name}" for name in names]
     order = [*(name for name in names if name in TIMES), "visits desc"]
     if compare:
-        counted, figures, dates = _compared(grouping)
+        groups, figures, dates = _compared(grouping)
         order.append("previous_visits desc")
     else:
         selection.narrow(database)
-        counted, figures, dates = _counted(grouping), list(_figures(grouping)), []
+        groups, figures, dates = _counted(grouping), list(_figures(grouping)), []
     query = f"""
-        select {", ".join(shown + figures)} from ({counted})
+        select {", ".join(shown + figures)} from ({groups})
         order by {", ".join(order + names)} {f"limit {min(top, 1 << 60)}" if top else ""}"""
     return database.sql(query, params=dates).to_arrow_table()
 
@@ -79,9 +85,9 @@ def _counted(grouping: Grouping, time_shift: str = "interval 0 day") -> str:
     if grouping.selection.goals:
         reached = f"select distinct session_id, true as reached from ({grouping.goals()})"
         visits += f" left join ({reached}) using (session_id)"
-    counted = f"select {', '.join(keys + figures)} from {visits} group by all"
+    groups = f"select {', '.join(keys + figures)} from {visits} group by all"
     if "goal" not in grouping.names:
-        return counted
+        return groups
     # A goal's rate is among all the visits, whether they reached it or not.
     others = replace(grouping, names=[name for name in grouping.names if name != "goal"])
     keys = [f"{name}_key" for name in others.names]
@@ -97,7 +103,7 @@ def _counted(grouping: Grouping, time_shift: str = "interval 0 day") -> str:
     return f"""
         select everyone.* exclude (total), {", ".join(columns)},
             coalesce(visits, 0) / nullif(total, 0) as goal_rate
-        from ({everyone}) everyone {"join" if keys else "left join"} ({counted}) counted
+        from ({everyone}) everyone {"join" if keys else "left join"} ({groups}) counted
             on {grouping.is_same("everyone", "counted")}"""
 
 
