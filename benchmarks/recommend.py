@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 import time
+from datetime import timedelta
 from urllib.parse import urlencode
 
 import numpy as np
@@ -20,9 +21,13 @@ from footfall.recommend.ranker.ranking import MRR_DEPTH
 from footfall.recommend.recommender import Recommender
 
 _LOGS = ("epa-1995", "wikispeedia", "shop-clicks-2000")
+# Features are chosen on the first two logs. The others only confirm that a dropped one is not missed.
+_CHOSEN_ON, _HELD_OUT = ("epa-1995", "news-clicks-2017"), ("wikispeedia", "shop-clicks-2000")
+_HALF_LIVES = (900, 3600, 4 * 3600, 86_400, 7 * 86_400, np.inf)  # seconds
 _MOST_CLICKS = 12_000
 _VISITS = """
-    select min(time), list(url order by position) from page_views join urls using (url_id) join sessions using (session_id)
+    select min(time), list(url order by position), list(epoch(time) order by position)
+    from page_views join urls using (url_id) join sessions using (session_id)
     where robot is null group by session_id order by all"""
 # The server as `footfall serve` runs it, with one more route.
 _SERVER = """
@@ -48,16 +53,18 @@ function request() at = at % #requests + 1 return requests[at] end
 """
 
 
-def _split(log, store, **options):
-    """Mine only the time before the last fifth of the visits. Returns that, its visits, and the later clicks.
+def _split(log, store, horizon=timedelta.max, **options):
+    """Mine only the time before the last fifth of the visits. Returns that, and the later clicks.
 
     A click is the pages so far and the next one, wherever that is new to the visit. Only `mine` without a
     store fits its models on the selection, so they are in a temporary store that goes with the result.
     """
-    starts, visits = footfall.ingest(log, store=store).sql(_VISITS).to_pydict().values()
+    starts, visits, _ = footfall.ingest(log, store=store).sql(_VISITS).to_pydict().values()
     cut = starts[len(starts) * 4 // 5]
     result = footfall.mine(log, until=f"{cut.isoformat()}+00:00", report=None, rules="none", **options)
-    later = visits[starts.index(cut) :]
+    later = [
+        visit for start, visit in zip(starts, visits, strict=True) if timedelta(0) <= start - cut < horizon
+    ]
     clicks = [
         (visit[:at], visit[at])
         for visit in later
@@ -65,7 +72,7 @@ def _split(log, store, **options):
         if visit[at] not in visit[:at]
     ]
     chosen = np.random.default_rng(0).permutation(len(clicks))[:_MOST_CLICKS]
-    return result, result.sql(_VISITS)[1].to_pylist(), [clicks[row] for row in chosen]
+    return result, [clicks[row] for row in chosen]
 
 
 def _rows(visits, page_ids, weight):
@@ -83,19 +90,39 @@ def _rows(visits, page_ids, weight):
     return matrix.astype(np.float32)
 
 
-def _baselines(result, visits, page_ids):
+def _baselines(result, visits, times, page_ids):
     """By family, functions from pasts to scores. The usual settings of each are tried, and the best on the test counts."""
     pages = np.array([page_ids[url] for visit in visits for url in visit])
     owner, shape = np.repeat(np.arange(len(visits)), list(map(len, visits))), (len(page_ids),) * 2
-    steps = [
-        sparse.csr_array(((owner[n:] == owner[:-n]).astype(float), (pages[:-n], pages[n:])), shape)
-        for n in range(1, 11)
-    ]
+    ages = times.max() - times
+    recencies = [0.5 ** (ages / half_life) for half_life in _HALF_LIVES]
+
+    def rules(recency, power, reach=10):
+        """What follows each page, weighted by its age and by how many steps later it came."""
+        return sum(
+            sparse.csr_array(
+                ((owner[n:] == owner[:-n]) * recency[n:] / n**power, (pages[:-n], pages[n:])), shape
+            )
+            for n in range(1, reach + 1)
+        )
+
+    def popular(recency):
+        return np.bincount(pages, recency, len(page_ids))
+
+    def always(scores):
+        return lambda pasts: np.tile(scores, (len(pasts), 1))
+
+    transitions = rules(recencies[-1], 1, reach=1)
     has = _rows(visits, page_ids, lambda age: 1)
     norms = (has / np.sqrt(has.sum(axis=1))[:, None]).T.tocsr()
 
     def after(counts):
         return lambda pasts: (_rows(pasts, page_ids, lambda age: 0 if age else 1) @ counts).toarray()
+
+    def backed_off(score, recency):
+        """Popularity at the same half-life breaks ties, and orders the pages that the score lacks."""
+        share = popular(recency) / recency.sum()
+        return lambda pasts: np.where((found := score(pasts)) > 0, found * (1 + 1e-6 * share), share - 1)
 
     def neighbours(count, decay, must_follow):
         def score(pasts):
@@ -105,11 +132,12 @@ def _baselines(result, visits, page_ids):
                 row[np.argpartition(-row, min(count, len(row) - 1))[count:] if len(row) else []] = 0
             similarity.eliminate_zeros()
             found = (similarity**2 @ has).toarray()
-            return found * np.where(after(steps[0])(pasts) > 0, 1 + 1e-3, 1e-3) if must_follow else found
+            return found * np.where(after(transitions)(pasts) > 0, 1 + 1e-3, 1e-3) if must_follow else found
 
         return score
 
-    vectors = result.profile_urls.to_pydict()
+    vectors = result.profile_urls  # it masks the names that may hold a secret
+    vectors = vectors.filter([url in page_ids for url in vectors["url"].to_pylist()]).to_pydict()
     cells = vectors["profile_id"], [page_ids[url] for url in vectors["url"]]
     degrees = sparse.csr_array((vectors["degree"], cells), (max(cells[0], default=0) + 1, len(page_ids)))
 
@@ -117,48 +145,81 @@ def _baselines(result, visits, page_ids):
         placed = result.assign(pasts)
         return placed.memberships @ degrees[placed.profile_ids].toarray()
 
-    return has.sum(axis=0), {
-        "popularity": [lambda pasts: np.zeros((len(pasts), len(page_ids)))],
-        "profiles alone": [profiles],
-        "Markov": [after(steps[0])],
+    plain = recencies[-1]
+    return {
+        "popularity": [always(popular(recency)) for recency in recencies],
+        "profiles alone": [backed_off(profiles, plain)],
+        "Markov": [backed_off(after(transitions), plain)],
         "sequential rules": [
-            after(sum(counts / n**power for n, counts in enumerate(steps, 1))) for power in (1, 2)
+            backed_off(after(rules(recency, power)), recency) for recency in recencies for power in (1, 2)
         ],
         "session kNN": [
-            neighbours(*setting)
+            backed_off(neighbours(*setting), plain)
             for setting in ((100, 1, False), (100, 0.5, False), (100, 0.5, True), (500, 0.3, True))
         ],
     }
 
 
-def _scored(score, clicks, page_ids, popularity, allowed):
-    """Scores with each set of allowed pages. No page that was seen is offered, and popularity breaks ties."""
-    ranks, ties = [], np.argsort(np.argsort(popularity, kind="stable")) * 1e-12
-    for start in range(0, len(clicks), 2000):
-        pasts, targets = zip(*clicks[start : start + 2000], strict=True)
-        values, targets = score(pasts) + ties, np.array([page_ids.get(url, -1) for url in targets])
-        values[_rows(pasts, page_ids, lambda age: 1).nonzero()] = -1
-        is_ahead = values >= np.take_along_axis(values, targets[:, None], 1)
+def _scored(score, clicks, page_ids, allowed):
+    """Scores with each set of allowed pages. No page that was seen is offered, and names break ties."""
+    ranks, order = [], np.arange(len(page_ids))
+    for start in range(0, len(clicks), 500):
+        pasts, targets = zip(*clicks[start : start + 500], strict=True)
+        values, targets = score(pasts), np.array([page_ids.get(url, -1) for url in targets])[:, None]
+        values[_rows(pasts, page_ids, lambda age: 1).nonzero()] = -np.inf
+        clicked = np.take_along_axis(values, targets, 1)
+        is_ahead = (values > clicked) | ((values == clicked) & (order <= targets))
         ranks.append(
             [
                 np.where(
-                    (targets >= 0) & is_allowed[targets], (is_ahead & is_allowed).sum(axis=1), MRR_DEPTH + 1
-                )
+                    (targets >= 0) & is_allowed[targets],
+                    np.count_nonzero(is_ahead & is_allowed, axis=1, keepdims=True),
+                    MRR_DEPTH + 1,
+                ).ravel()
                 for is_allowed in allowed
             ]
         )
     return [metrics(row) for row in np.concatenate(ranks, axis=1)]
 
 
+def _best_baselines(result, clicks, safe_urls):
+    """Each family's best hit rate and MRR, with any page and with only the safe ones."""
+    _, visits, times = result.sql(_VISITS).to_pydict().values()
+    page_ids = {url: page for page, url in enumerate(sorted({url for visit in visits for url in visit}))}
+    allowed = {"any": np.ones(len(page_ids), bool), "safe": np.isin(list(page_ids), safe_urls)}
+    tried = {
+        name: [_scored(score, clicks, page_ids, allowed.values()) for score in family]
+        for name, family in _baselines(result, visits, np.concatenate(times), page_ids).items()
+    }
+    return {
+        pages: {
+            name: np.max([[*trial[column].values()] for trial in trials], axis=0)
+            for name, trials in tried.items()
+        }
+        for column, pages in enumerate(allowed)
+    }
+
+
 def quality(folder, options):
-    """Hit rate at 5 / MRR at 20. Baselines are scored on the pages that are safe to offer, and on any page."""
-    runs = [(log, None) for name in _LOGS if options.logs for log in options.logs.glob(f"{name}.*")]
+    """Hit rate at 5 / MRR at 20. Baselines are scored on any page, and on those that are safe to offer."""
+    runs = [
+        (log, "", {})
+        for name in (*_CHOSEN_ON, *_HELD_OUT)
+        if options.logs
+        for log in options.logs.glob(f"{name}.*")
+    ]
     if options.sites:
         with tarfile.open(options.sites / "wikispeedia.tar.gz") as archive:
             archive.extractall(folder / "site", filter="data")
-        runs += [(log, folder / "site") for log, _ in runs if log.name.startswith("wikispeedia")]
-    for number, (log, site) in enumerate(runs):
-        result, visits, clicks = _split(log, folder / f"store-{number}", site=site)
+        runs += [
+            (log, " with --site", {"site": folder / "site"}) for log, *_ in runs if "wikispeedia" in log.name
+        ]
+    # Most of the news that is read after the cut is not yet out, so it is also tested as if mined often.
+    runs += [
+        (log, ", next 2 hours", {"horizon": timedelta(hours=2)}) for log, *_ in runs if "news" in log.name
+    ]
+    for log, variant, settings in runs:
+        result, clicks = _split(log, folder / f"store-{log.name}", **settings)
         recommender = Recommender(result.store)
         offered = (
             [page.url for page in found.pages]
@@ -169,24 +230,13 @@ def quality(folder, options):
             for urls, (_, page) in zip(offered, clicks, strict=True)
         ]
         ours = metrics(np.array(ranks))
-        page_ids = {
-            url: page_id for page_id, url in enumerate(sorted({url for visit in visits for url in visit}))
-        }
-        is_safe = np.isin(list(page_ids), [page.url for page in recommender.public_pages()])
-        popularity, families = _baselines(result, visits, page_ids)
-        allowed = {"safe": is_safe, "any": np.ones(len(page_ids), bool)}
-        tried = {
-            name: [_scored(score, clicks, page_ids, popularity, allowed.values()) for score in family]
-            for name, family in families.items()
-        }
-        for column, pages in enumerate(allowed):
-            best = {
-                name: np.max([[*trial[column].values()] for trial in found], axis=0)
-                for name, found in tried.items()
-            }
-            own, rivals = np.array([*ours.values()]), np.max([best[name] for name in list(best)[2:]], axis=0)
+        name, own = log.name.partition(".")[0], np.array([*ours.values()])
+        safe_urls = [page.url for page in recommender.public_pages()]
+        for pages, best in _best_baselines(result, clicks, safe_urls).items():
+            rivals = np.max([*best.values()], axis=0)
             yield {
-                "log": log.name.partition(".")[0] + (" with --site" if site else ""),
+                "log": name + variant,
+                "held out": "yes" if name in _HELD_OUT else "no",
                 "clicks": f"{len(clicks):,}",
                 "baselines' pages": pages,
                 **{name: "{:.3f} / {:.3f}".format(*pair) for name, pair in {**best, "footfall": own}.items()},
@@ -203,7 +253,7 @@ def _stores(folder, options):
         logs = [folder / "generated.log"]
     for log in logs:
         name = log.name.partition(".")[0]
-        result, _, clicks = _split(log, folder / name)
+        result, clicks = _split(log, folder / name)
         yield name, result.store, [past[-12:] for past, _ in clicks]
 
 

@@ -58,6 +58,17 @@ def test_an_unknown_page_counts_as_one_of_its_folder(long_visits):
     assert urls(result, ["/housing/rents/brand-new.html"])[0].startswith("/housing")
 
 
+def test_the_home_page_is_no_answer_to_an_unknown_page(recommender):
+    assert "/" not in [page.url for page in recommender.recommend(["/nowhere"]).pages]
+    assert recommender.recommend(["/library/brand-new.html"]).pages[0].url.startswith("/library")
+
+
+def test_a_page_that_is_read_just_now_beats_those_that_were_once_popular(mine):
+    old = [[f"/a/{number % 7}", f"/old/{number % 40}"] for number in range(4000)]
+    result = mine(visit_lines(old + [[f"/a/{number % 7}", "/z/today"] for number in range(60)]), rules="none")
+    assert "/z/today" in urls(result, ["/unseen/page"], top=10)
+
+
 @pytest.mark.parametrize(
     "spelled",
     ["/library", "/library/index.html", "https://example.org/library/?utm_source=x#top", "//%6cibrary"],

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from footfall.store.data import Data
 from footfall.store.location import Location, locate
 from footfall.store.manifest import Manifest
 from footfall.store.schema import site_of
+from footfall.urls import BUCKET
 
 _AROUND_HOST = re.compile(r"^\w+://|\.?(:\d*)?([/?#].*)?$", re.DOTALL)
 
@@ -86,12 +87,16 @@ class Engine:
         queries, code = [], self._hosts.get(site, len(self._hosts))
         for pages in visits:
             queries += [code, len(pages), *pages]
-        outputs = np.zeros((len(visits), 3), np.int32), np.zeros((len(visits), 3, top), np.int32)
+        are_unknown = [bool(pages) and self.saved.urls[pages[-1]].endswith(BUCKET) for pages in visits]
+        ranks = top + 1 if any(are_unknown) else top  # one to take the home page's place
+        outputs = np.zeros((len(visits), 3), np.int32), np.zeros((len(visits), 3, ranks), np.int32)
         with self._lock:
             suggest(self._model, self._scratch, self.saved.weights, np.array(queries, np.int32), *outputs)
-        return map(self._decode, outputs[0].tolist(), outputs[1].tolist())
+        return map(self._decode, outputs[0].tolist(), outputs[1].tolist(), are_unknown, repeat(top))
 
-    def _decode(self, summary: list[int], suggestions: list[list[int]]) -> Ranking:
+    def _decode(
+        self, summary: list[int], suggestions: list[list[int]], is_unknown: bool, top: int
+    ) -> Ranking:
         (profile, probability, count), saved = summary, self.saved
         pages = [
             {
@@ -103,8 +108,10 @@ class Engine:
             }
             for page, reason, score in islice(zip(*suggestions, strict=True), count)
         ]
+        if is_unknown:  # popularity alone would put the home page first, which every visitor can find
+            pages.sort(key=lambda page: page["href"] == "/")
         likely = (*saved.profiles[profile - 1], probability / PROBABILITY_SCALE) if profile else ()
-        return Ranking(pages, *likely)
+        return Ranking(pages[:top], *likely)
 
 
 def version_of(manifest: Manifest) -> list[list[str]]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from footfall.columns import Floats, Ints, Mask, codes, encode, split_once
+from footfall.recommend.ranker.learning import prior_weights
 from footfall.recommend.ranker.model import Traffic
 from footfall.store.data import Data
 from footfall.store.manifest import Recommender
@@ -69,7 +70,9 @@ class Saved:
             np.array(links.values),
             np.array(kinds.values),
         )
-        weights = np.array(model.weights, np.float32)
+        weights, prior = np.array(model.weights, np.float32), prior_weights()
+        if weights.shape != prior.shape:  # an earlier release learned them, for other features
+            weights = prior
         return cls(traffic, urls.to_pylist(), hrefs.to_pylist(), titles.to_pylist(), weights, model.profiles)
 
 

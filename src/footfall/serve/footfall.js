@@ -30,9 +30,10 @@
 
   // A test of whether a page is the link's target or lies under it.
   function coveredBy(link) {
-    const target = parts(link.href), leadsOn = link.origin === location.origin && !isHome(link.href);
+    if (link.origin !== location.origin || isHome(link.href)) return () => false;
+    const target = parts(link.href);
     const isUnder = (path) => path === target.path || (target.path !== "" && path.startsWith(`${target.path}/`));
-    return (page) => leadsOn && isUnder(page.path) && hasQueryOf(page, target);
+    return (page) => isUnder(page.path) && hasQueryOf(page, target);
   }
 
   // The history. Each page has its own key in localStorage, so that tabs cannot overwrite each other.
@@ -192,7 +193,7 @@
     const questionFor = (href) => question({ href, lists }, before);
     // The pages that are too old to be sent may come back as suggestions, and are taken out here.
     const needed = Math.max(1, ...blocks.map(wanted), ordered.length && FOR_ORDER);
-    const top = Math.min(MOST_ASKED, needed + before.length);
+    const top = Math.min(MOST_ASKED, needed + Math.max(0, before.length + 1 - MOST_SENT));
     let answer = null;
     try {
       answer = isStatic

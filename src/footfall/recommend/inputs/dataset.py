@@ -18,7 +18,7 @@ from footfall.recommend.ranker.core import IN_MENU, IN_TEXT, MENTION
 from footfall.recommend.ranker.model import Traffic
 from footfall.settings.values import is_address
 from footfall.store.writer import Store
-from footfall.urls import BUCKET, bucket_of
+from footfall.urls import BUCKET, bucket_of, folders_of
 from footfall.visits.sample import SessionSample
 
 _MAX_VIEWS = 400_000  # the latest; a server counts its model from these whenever it loads
@@ -86,7 +86,10 @@ def _vocabulary(sample: SessionSample, views: Ints, on_site: pa.ChunkedArray) ->
     viewed = sample.urls.take(np.argsort(-counts, kind="stable")[: min(_MAX_PAGES, np.count_nonzero(counts))])
     others = on_site.filter(~mask(pc.is_in(on_site, viewed)))[:_MAX_PAGES]
     names = {*viewed.to_pylist(), *others.to_pylist()}
-    return sorted({BUCKET, *names, *(url.partition("?")[0].rpartition("/")[0] + BUCKET for url in names)})
+    parents = {url.partition("?")[0].rpartition("/")[0] for url in names}
+    # A folder with only a front page and subfolders needs a bucket too.
+    fronts = {folder for parent in parents for folder in folders_of(parent) if folder in names}
+    return sorted({BUCKET, *names, *(folder + BUCKET for folder in parents | fronts)})
 
 
 def _read(store: Store, name: str, types: dict[str, pa.DataType]) -> pa.Table:

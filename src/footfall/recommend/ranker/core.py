@@ -19,25 +19,25 @@ NEXT = 0  # the neighbour was opened straight after the page
 NEXT_LATELY = 1  # the same, with the last few dozen views counting most
 LATER = 2  # was opened a few steps after it
 BACK = 3  # was opened just before it, so it may link back
-TWO_STEPS = 4  # comes next after what comes next
-AFTER_SIMILAR = 5  # comes next after the pages that are SIMILAR
-LINKED = 6  # the page links to it
-FOLDER = 7  # its share of the views of their common folder
-TOPIC = 8  # its share of the views of their common topic
-NEXT_BY_NAME = 9  # follows it closely in order of name, as chapters do
-MENTIONED = 10  # the page's text has its title
-SIMILAR = 11  # has the same pages before and after it
-PAIR_FEATURES = 12
+AFTER_SIMILAR = 4  # comes next after the pages that are SIMILAR
+LINKED = 5  # the page links to it
+FOLDER = 6  # its share of the views of their common folder
+TOPIC = 7  # its share of the views of their common topic
+NEXT_BY_NAME = 8  # follows it closely in order of name, as chapters do
+MENTIONED = 9  # the page's text has its title
+SIMILAR = 10  # has the same pages before and after it
+PAIR_FEATURES = 11
 # Their fixed weights in the retrieval score, which picks the candidates that the learned weights rank.
-RETRIEVAL_WEIGHTS = np.array([1, 0.3, 0.25, 0.15, 0.2, 0.4, 0.4, 0.05, 0.15, 0.03, 0.4, 0.03], np.float32)
+RETRIEVAL_WEIGHTS = np.array([1, 0.3, 0.25, 0.15, 0.4, 0.4, 0.05, 0.15, 0.03, 0.4, 0.03], np.float32)
 
-# Features of a page alone: its shares of all views, of clicks, of recent views and of distinct transitions,
-# and its click-through rate.
+# Features of a page alone: its shares of the very latest views, of recent views, of all views, of clicks,
+# and of distinct transitions.
 PAGE_FEATURES = 5
-IN_DEGREE = 3  # the share of distinct transitions
+TRENDING, IN_DEGREE = 0, 4  # the first and the last of those
 
 MAX_NEIGHBOURS = 80  # of an often viewed page; with the next, it bounds the work of one query
 TOP_OF_PROFILE = 24  # a profile's most viewed pages, which are always retrieved
+TOP_TRENDING = 24  # as are the pages that are most viewed just now
 
 
 class ViewIndex(NamedTuple):
@@ -70,6 +70,7 @@ class Model(NamedTuple):
     top_of_profile: Ints  # profiles × their most viewed pages
     page_features: Floats  # pages × PAGE_FEATURES
     hosts: Ints  # of each page, or -1 if it is never offered
+    trending: Ints  # the offered pages with the highest TRENDING
     popular: Ints  # the offered pages, the most visited first
 
 

@@ -27,6 +27,13 @@ _BETA1, _BETA2, _EPSILON = 0.8, 0.98, 1e-4
 _L2_PENALTY = np.array([100] + [300] * (CONTEXTS - 1), np.float32)
 
 
+def prior_weights() -> Floats:
+    """The weights that rank by the retrieval score alone."""
+    weights = np.zeros((CONTEXTS, FEATURES), np.float32)
+    weights[0, ranking.RETRIEVAL_SCORE] = 1
+    return weights
+
+
 def learn(
     traffic: Traffic, started: Ints, offered: Callable[[int], Mask], job: Job
 ) -> tuple[Floats, Evaluation | None]:
@@ -34,8 +41,7 @@ def learn(
 
     `started` has each visit's time, and `offered` gives the pages that could be offered before a visit.
     """
-    prior = np.zeros((CONTEXTS, FEATURES), np.float32)
-    prior[0, ranking.RETRIEVAL_SCORE] = 1  # so it ranks by that alone
+    prior = prior_weights()
     _, is_click = traffic.index_views()
     is_click[traffic.bounds[:-1]] = False
     clicks = np.flatnonzero(is_click)

@@ -11,15 +11,15 @@ import numpy as np
 
 from footfall.columns import Floats, Ints, Mask, order_by, run_positions, run_starts, totals
 from footfall.compiled import kernel, subroutine
-from footfall.recommend.ranker import core  # checksum 208deb45
+from footfall.recommend.ranker import core  # checksum f8ba97da
 from footfall.recommend.ranker.core import PAIR_FEATURES, Model, Neighbours, ViewIndex, slot_of, top_k
 
 # Smoothing, so that nothing has probability zero and few views prove little.
 _PROFILE_SMOOTHING = 200  # views' worth of the whole site, in each profile
 _PSEUDOCOUNT = 0.3  # for each page, in a share of the site
-_PRIOR_CLICKS, _PRIOR_EXPOSURES = 0.5, 20  # in a click-through rate
+_TREND_SMOOTHING = 100  # views' worth of all time, in a share of recent views
 _PRIOR_LINKS = 2.0  # so that a page's only link is not taken as certain
-_RECENT_TENTHS = 1  # of the views, which show what is popular now
+_HALF_LIVES = 500, 10_000  # in views of the site, for what is popular just now and lately
 
 # Bounds on memory and time. A page gets an even part of the budget, and one neighbour more for each view.
 _NEIGHBOUR_BUDGET, _MIN_EVEN_PART, _MAX_EVEN_PART = 300_000, 8, 32
@@ -81,18 +81,10 @@ def fit(traffic: Traffic, offered: Mask) -> Model:
     popular = popular[np.argsort(-popularity[popular], kind="stable")].astype(np.int32)
     neighbours = _find_neighbours(traffic, index, is_new, popularity, popular, offered)
 
-    # A click says more for a page that few pages lead to, and those seldom seen.
     clicks = counts.sum(axis=1) - totals(traffic.views[traffic.bounds[:-1]], size=size)
-    transitions = np.flatnonzero(neighbours.features[:, core.NEXT])
-    sources = np.searchsorted(neighbours.starts, transitions, "right") - 1
-    targets, exposures = neighbours.pages[transitions], np.diff(index.bounds)[sources]
-    page_features = [
-        popularity,
-        _smoothed_shares(clicks),
-        _smoothed_shares(totals(pages[len(pages) * (10 - _RECENT_TENTHS) // 10 :], size=size)),
-        _smoothed_shares(totals(targets, size=size)),
-        (clicks + _PRIOR_CLICKS) / (totals(targets, exposures, size) + _PRIOR_EXPOSURES),
-    ]
+    in_degrees = totals(neighbours.pages[neighbours.features[:, core.NEXT] > 0], size=size)
+    recent = [_recent_shares(pages, half_life, popularity) for half_life in _HALF_LIVES]
+    page_features = [*recent, popularity, _smoothed_shares(clicks), _smoothed_shares(in_degrees)]
     by_profile = np.argsort(-likelihoods[popular].T, axis=1, kind="stable")
     return Model(
         neighbours,
@@ -103,8 +95,16 @@ def fit(traffic: Traffic, offered: Mask) -> Model:
         np.ascontiguousarray(popular[by_profile[:, : core.TOP_OF_PROFILE]]),
         np.column_stack(page_features).astype(np.float32),
         np.where(offered, traffic.hosts, -1).astype(np.int32),
+        popular[np.argsort(-page_features[core.TRENDING][popular], kind="stable")[: core.TOP_TRENDING]],
         popular,
     )
+
+
+def _recent_shares(views: Ints, half_life: int, popularity: Floats) -> Floats:
+    """Each page's share of the views, with exponential decay by how many came since."""
+    weights = np.exp2(-np.arange(len(views))[::-1] / half_life)
+    counts = totals(views, weights, len(popularity)) + _TREND_SMOOTHING * popularity
+    return np.asarray(counts / counts.sum())
 
 
 def _smoothed_shares(counts: Floats) -> Floats:
@@ -178,7 +178,7 @@ def _fill_neighbours(
     """Accumulate each page's pair features, and keep the neighbours with the best retrieval scores."""
     (slots, touched, best, scores), (groups, shares, _) = scratch, grouping
     for page in range(len(offered)):
-        _add_two_step_features(page, transitions, scratch, features)
+        _add_similarity_features(page, transitions, scratch, features)
         _add_visit_features(page, index, is_new, slots, touched, features)
         _add_site_features(page, links, grouping, slots, touched, features)
         for slot in range(1, touched[0] + 1):
@@ -204,8 +204,8 @@ def _fill_neighbours(
 
 
 @subroutine
-def _add_two_step_features(page: int, transitions: Any, scratch: Any, features: Any) -> None:
-    """Walk two transitions from the page. One step out and one back reach the pages that are SIMILAR."""
+def _add_similarity_features(page: int, transitions: Any, scratch: Any, features: Any) -> None:
+    """Find the pages that are SIMILAR, by one transition out and one back, and what follows them."""
     (pages, shares), (slots, touched, best, similarity) = transitions, scratch
     for direction in range(2):
         for first in range(_FAN_OUT):
@@ -214,9 +214,6 @@ def _add_two_step_features(page: int, transitions: Any, scratch: Any, features: 
                 other, back = pages[1 - direction, via, second], shares[1 - direction, via, second]
                 if back and other != page:
                     similarity[slot_of(other, slots, touched)] += share * back
-                other, onward = pages[_FORWARD, via, second], shares[_FORWARD, via, second]
-                if onward and direction == _FORWARD:
-                    features[slot_of(other, slots, touched), core.TWO_STEPS] += share * onward
     for slot in range(1, touched[0] + 1):
         features[slot, core.SIMILAR] = similarity[slot]
     for rank in range(top_k(similarity, touched[0] + 1, best, _FAN_OUT)):

@@ -11,30 +11,29 @@ import numpy as np
 
 from footfall.columns import Floats, Ints
 from footfall.compiled import kernel, subroutine
-from footfall.recommend.ranker import core  # checksum 208deb45
+from footfall.recommend.ranker import core  # checksum f8ba97da
 from footfall.recommend.ranker.core import NEXT, PAGE_FEATURES, PAIR_FEATURES, Model, slot_of, top_k
 
 # A candidate's features. Stores keep the weights in this order. Its pair features with the current page
 # come first, then those with the earlier pages, and then the rest.
 HISTORY = PAIR_FEATURES
 SAME_PATH = 2 * PAIR_FEATURES  # came next in the visits that reached this page from the same one
-KNN_NEXT = SAME_PATH + 1  # came next in the visits with a similar history
-KNN_LATER = SAME_PATH + 2  # came soon after in those
-PROFILE = SAME_PATH + 3  # its probability under the visit's likely profiles
-_KNN_FEATURES = PROFILE - SAME_PATH
-_RETRIEVAL_FEATURES = PROFILE + 1  # the retrieval score is of the features so far
-NEXT_COUNT, EVER_NEXT, RETRIEVAL_SCORE, OF_PAGE = range(_RETRIEVAL_FEATURES, _RETRIEVAL_FEATURES + 4)
-INTERACTION = OF_PAGE + PAGE_FEATURES  # NEXT × IN_DEGREE: a transition says more if few others lead there
+PROFILE = SAME_PATH + 1  # its probability under the visit's likely profiles
+OF_PAGE = PROFILE + 1  # where its page features start
+TRENDING = OF_PAGE + core.TRENDING
+_RETRIEVAL_FEATURES = TRENDING + 1  # the retrieval score is of the features so far
+NEXT_COUNT, EVER_NEXT, RETRIEVAL_SCORE = range(OF_PAGE + PAGE_FEATURES, OF_PAGE + PAGE_FEATURES + 3)
+INTERACTION = RETRIEVAL_SCORE + 1  # NEXT × IN_DEGREE: a transition says more if few others lead there
 FEATURES = INTERACTION + 1
-CONTEXTS = 6  # see `_fill_context`
+CONTEXTS = 4  # see `_fill_context`
 CANDIDATES = 32
 
 _HISTORY_WEIGHT = 0.1  # of all earlier pages together, against 1 for the current page
 _RETRIEVAL_WEIGHTS = np.concatenate(
-    [core.RETRIEVAL_WEIGHTS, _HISTORY_WEIGHT * core.RETRIEVAL_WEIGHTS, [0.15, 0.3, 0.1, 0.2]]
+    [core.RETRIEVAL_WEIGHTS, _HISTORY_WEIGHT * core.RETRIEVAL_WEIGHTS, [0.4, 0.2, 0.2]]
 ).astype(np.float32)
 # Added to each feature, to keep its logarithm finite. Each is small for that feature's scale.
-_FLOORS = np.array([*[5e-3] * PROFILE, 1e-5, 1, 0.5, 1e-5, *[1e-7] * PAGE_FEATURES, 1], np.float32)
+_FLOORS = np.array([*[5e-3] * PROFILE, 1e-5, *[1e-7] * PAGE_FEATURES, 1, 0.5, 1e-5, 1], np.float32)
 # A float32's bits, read as an integer, are nearly linear in its logarithm, and ten times cheaper to get.
 _LOG_SCALE, _LOG_OFFSET = np.float32(0.693147 / 2**23), np.float32(88)
 _NEXT_SHIFT, _IN_DEGREE_SHIFT, _INTERACTION_SCALE = 5.3, 7, 3  # bring a usual page's logarithms near 0
@@ -44,19 +43,18 @@ _WINDOW = 6  # the latest pages, which give features; no page that was seen is o
 _DECAY = 0.7 ** np.arange(_WINDOW, dtype=np.float32)  # by age
 # Bounds on the work of one query.
 _HISTORY_NEIGHBOURS = 20  # of each earlier page
-_KNN_VISITS, _KNN_BACK, _KNN_AHEAD = 100, 4, 3  # the latest visits to the page, and the views around it
+_PATH_VIEWS, _PATH_AHEAD = 100, 3  # the latest views of the page, and those after each that may be new
 _MAX_REPLAYED_VIEWS = 200
-_SLOTS = (
-    1 + core.MAX_NEIGHBOURS + _WINDOW * _HISTORY_NEIGHBOURS + _KNN_AHEAD * _KNN_VISITS + core.TOP_OF_PROFILE
-)
+_ALWAYS_RETRIEVED = core.TOP_OF_PROFILE + core.TOP_TRENDING
+_SLOTS = 1 + core.MAX_NEIGHBOURS + _WINDOW * _HISTORY_NEIGHBOURS + _PATH_VIEWS + _ALWAYS_RETRIEVED
 
 # A suggestion's reason is the one whose features add most to its retrieval score.
 _REASON_FEATURES = {
-    "Popular on this site": [],
+    "Popular on this site": [TRENDING],
     "Popular with visitors like you": [PROFILE],
     "Often opened next": [NEXT, core.NEXT_LATELY],
-    "Visits like yours went there": [SAME_PATH, KNN_NEXT, KNN_LATER],
-    "Seen in the same visits": [core.LATER, core.BACK, core.TWO_STEPS],
+    "Visits like yours went there": [SAME_PATH],
+    "Seen in the same visits": [core.LATER, core.BACK],
     "Opened after similar pages": [core.AFTER_SIMILAR],
     "Like what you read": [core.SIMILAR],
     "Mentioned in what you read": [core.MENTIONED],
@@ -86,7 +84,7 @@ class Scratch(NamedTuple):
     candidates: Ints  # their pages
     order: Ints
     scores: Floats  # the retrieval score of each slot
-    knn_features: Floats  # of each slot
+    same_path: Floats  # that feature of each slot
     posterior: Floats  # the probability of each profile
     features: Floats  # of each candidate
     log_features: Floats
@@ -99,7 +97,7 @@ def scratch_for(model: Model) -> Scratch:
     pages, profiles = model.likelihoods.shape
     lengths = pages, _SLOTS, pages, CANDIDATES, CANDIDATES, CANDIDATES
     matrix = CANDIDATES, FEATURES
-    shapes = _SLOTS, (_SLOTS, _KNN_FEATURES), profiles, matrix, matrix, CONTEXTS, FEATURES, CANDIDATES
+    shapes = _SLOTS, _SLOTS, profiles, matrix, matrix, CONTEXTS, FEATURES, CANDIDATES
     integers: list[Any] = [np.zeros(length, np.int32) for length in lengths]
     return Scratch(*integers, *[np.zeros(shape, np.float32) for shape in shapes])
 
@@ -188,15 +186,14 @@ def add_gradient(examples: Any, rows: Any, weights: Any, sums: Any, errors: Any,
 def _retrieve(model: Any, seen: Any, host: int, scratch: Any, log_features: Any, context: Any) -> int:
     """Fill in the candidates, their features' logarithms and the context. Returns how many there are."""
     slots, touched, ages, best = scratch.slots, scratch.touched, scratch.ages, scratch.best
-    scores, features, knn_features = scratch.scores, scratch.features, scratch.knn_features
-    neighbours, length, is_revisit = model.neighbours, len(seen), False
+    scores, features = scratch.scores, scratch.features
+    neighbours, length = model.neighbours, len(seen)
     for at in range(length):
-        is_revisit = ages[seen[at]] > 0
         ages[seen[at]] = length - at
     profile = _profile_posterior(model, seen, scratch.posterior)
-    same_path_count = _add_knn_features(model.view_index, seen, scratch)
+    same_path_count = _add_same_path(model.view_index, seen, scratch)
     # A page that was seen twice counts at its latest view. The total starts above 0, to be divided by.
-    history_total, share_seen = np.float32(1e-9), 0.0
+    history_total = np.float32(1e-9)
     for age in range(1, min(length, _WINDOW)):
         if ages[seen[length - 1 - age]] == age + 1:
             history_total += _DECAY[age]
@@ -205,14 +202,15 @@ def _retrieve(model: Any, seen: Any, host: int, scratch: Any, log_features: Any,
         weight = _HISTORY_WEIGHT * _DECAY[age] / history_total if age else 1
         for at in range(start, stop):
             scores[slot_of(neighbours.pages[at], slots, touched)] += weight * neighbours.scores[at]
-            if age == 0 and ages[neighbours.pages[at]]:
-                share_seen += neighbours.features[at, NEXT]
     for rank in range(model.top_of_profile.shape[1]):
         slot_of(model.top_of_profile[profile, rank], slots, touched)
+    for page in model.trending:
+        slot_of(page, slots, touched)
     profile_weight = _RETRIEVAL_WEIGHTS[PROFILE] * scratch.posterior[profile]
     for slot in range(1, touched[0] + 1):
         page = touched[slot]
         scores[slot] += profile_weight * model.likelihoods[page, profile]
+        scores[slot] += _RETRIEVAL_WEIGHTS[TRENDING] * model.page_features[page, core.TRENDING]
         if model.hosts[page] != host or ages[page]:
             scores[slot] = 0
         slots[page] = 0
@@ -234,12 +232,10 @@ def _retrieve(model: Any, seen: Any, host: int, scratch: Any, log_features: Any,
                     features[candidate, first + feature] += share * neighbours.features[at, feature]
     views = model.view_index.bounds[seen[-1] + 1] - model.view_index.bounds[seen[-1]] if length else 0
     _finish_features(model, scratch, size, views, log_features)
-    _fill_context(views, length, same_path_count, is_revisit, share_seen, context)
+    _fill_context(views, length, same_path_count, context)
 
     for slot in range(1, touched[0] + 1):
-        slots[touched[slot]] = scores[slot] = 0
-        for feature in range(_KNN_FEATURES):
-            knn_features[slot, feature] = 0
+        slots[touched[slot]] = scores[slot] = scratch.same_path[slot] = 0
     for at in range(length):
         ages[seen[at]] = 0
     touched[0] = 0
@@ -247,16 +243,12 @@ def _retrieve(model: Any, seen: Any, host: int, scratch: Any, log_features: Any,
 
 
 @subroutine
-def _fill_context(
-    views: int, length: int, same_path_count: float, is_revisit: bool, share_seen: float, context: Any
-) -> None:
+def _fill_context(views: int, length: int, same_path_count: float, context: Any) -> None:
     """Describe the query. The numbers cap, centre and scale each term, so that one penalty suits them all."""
     context[0] = 1  # the intercept
     context[1] = 0.6 * (np.log(1.0 + min(views, 1000)) - 3.5)  # how well the current page is known
     context[2] = np.log(1.0 * min(max(length, 1), 20)) - 1
     context[3] = 0.8 * (np.log(1 + same_path_count) - 1)
-    context[4] = 2 if is_revisit else 0
-    context[5] = 4 * share_seen  # of the clicks from this page, those to pages that the visit has seen
 
 
 @subroutine
@@ -280,39 +272,28 @@ def _profile_posterior(model: Any, seen: Any, posterior: Any) -> int:
 
 
 @subroutine
-def _add_knn_features(index: Any, seen: Any, scratch: Any) -> float:
-    """Session kNN: add what the latest visits to the current page went on to, by squared similarity.
+def _add_same_path(index: Any, seen: Any, scratch: Any) -> float:
+    """A second-order Markov chain: add what came next where a visit reached this page from the same one.
 
-    Returns how many of them came from the same page as this visit.
+    Returns how many such visits there are.
     """
     if len(seen) == 0:
         return 0.0
-    (views, visit, by_page, bounds), ages, features = index, scratch.ages, scratch.knn_features
-    previous, page, same_path_count, total = seen[-2] if len(seen) > 1 else -1, seen[-1], 0.0, 0.0
-    for entry in range(max(bounds[page], bounds[page + 1] - _KNN_VISITS), bounds[page + 1]):
-        at, similarity, came_from, is_next = by_page[entry], 0.0, -1, True
-        for back in range(1, min(at, _KNN_BACK) + 1):
-            if visit[at - back] != visit[at]:
-                break
-            came_from, age = views[at - 1], ages[views[at - back]]
-            if 1 < age <= _WINDOW:
-                similarity += _DECAY[age - 2] * _DECAY[back - 1]
-        if similarity == 0 and came_from != previous:
+    (views, visit, by_page, bounds), ages, shares = index, scratch.ages, scratch.same_path
+    previous, page, count = seen[-2] if len(seen) > 1 else -1, seen[-1], 0.0
+    for entry in range(max(bounds[page], bounds[page + 1] - _PATH_VIEWS), bounds[page + 1]):
+        at = by_page[entry]
+        if (views[at - 1] if at and visit[at - 1] == visit[at] else -1) != previous:
             continue
-        for other in range(at + 1, min(at + 1 + _KNN_AHEAD, len(views))):
+        for other in range(at + 1, min(at + 1 + _PATH_AHEAD, len(views))):
             if visit[other] == visit[at] and ages[views[other]] == 0:
-                slot = slot_of(views[other], scratch.slots, scratch.touched)
-                features[slot, (KNN_NEXT if is_next else KNN_LATER) - SAME_PATH] += similarity * similarity
-                if is_next:
-                    total, is_next = total + similarity * similarity, False
-                    if came_from == previous:
-                        features[slot, 0] += 1
-                        same_path_count += 1
+                shares[slot_of(views[other], scratch.slots, scratch.touched)] += 1
+                count += 1
+                break
     for slot in range(1, scratch.touched[0] + 1):
-        for feature in range(_KNN_FEATURES):
-            features[slot, feature] /= 1 + (same_path_count if feature == 0 else total)
-            scratch.scores[slot] += _RETRIEVAL_WEIGHTS[SAME_PATH + feature] * features[slot, feature]
-    return same_path_count
+        shares[slot] /= 1 + count
+        scratch.scores[slot] += _RETRIEVAL_WEIGHTS[SAME_PATH] * shares[slot]
+    return count
 
 
 @subroutine
@@ -323,8 +304,7 @@ def _finish_features(model: Any, scratch: Any, size: int, views: int, log_featur
         slot, page, probability = scratch.best[row], scratch.candidates[row], np.float32(0)
         for profile in range(len(scratch.posterior)):
             probability += scratch.posterior[profile] * model.likelihoods[page, profile]
-        for feature in range(_KNN_FEATURES):
-            features[row, SAME_PATH + feature] = scratch.knn_features[slot, feature]
+        features[row, SAME_PATH] = scratch.same_path[slot]
         for feature in range(PAGE_FEATURES):
             features[row, OF_PAGE + feature] = model.page_features[page, feature]
         features[row, PROFILE], features[row, RETRIEVAL_SCORE] = probability, scratch.scores[slot]
