@@ -187,3 +187,22 @@ def test_errors_belong_to_the_session_that_they_are_in_or_near(ingest):
         "session_id": [1, 1],
         "path": ["/in", "/before"],
     }
+
+
+def test_conditions_funnels_and_their_rules_reach_across_partitions(shrink, write):
+    lines = []
+    for n in range(200):
+        who = {"client": f"{20 + n % 2}.0.{n}.4"}
+        lines.append((60 * n, line(f"/{n % 2}/form", 60 * n, **who)))
+        lines.append(
+            (60 * n + 400, line("/send", 60 * n + 400, method="POST", status=200 + n % 2 * 222, **who))
+        )
+        lines.append((60 * n + 800, line("/thanks", 60 * n + 800, **who)))
+    shrink(100)
+    log, named = write(text for _, text in sorted(lines)), {"goal": "sent=POST /send", "person": "0.0.0.0/0"}
+    result = footfall.mine(
+        log, store="store", report=None, since="2026-03-10T10:40", where="page=*/form", **named
+    )
+    assert len(Manifest.read(result.store).partitions) > 2
+    assert result.funnel(["*/form", "sent", "/thanks"])["visits"].to_pylist() == [160, 80, 80]
+    assert column(result, "select max(count) from rules") == [80]
