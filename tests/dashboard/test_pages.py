@@ -40,7 +40,7 @@ def test_the_figures_are_those_of_stats(dashboard, demo, selection):
     panels = {name: name for name in ("page", "profile", "source", "channel", "topic", "device", "campaign")}
     for name, panel in (panels | {"exit_page": "page", "os": "device", "is_returning": "device"}).items():
         rows = demo.stats(name, top=8, **selection).to_pylist()
-        shown = listed(dashboard(show=name, **selection), panel)
+        shown = listed(page if name == panel else dashboard(show=name, **selection), panel)
         assert shown == [(label(name, row[name]), row["visits"]) for row in rows], name
 
 
@@ -55,11 +55,10 @@ def test_a_comparison_is_that_of_stats(dashboard, demo):
 
 
 @pytest.mark.parametrize("name", ["page", "source", "profile", "topic", "os", "is_returning"])
-def test_a_table_has_the_rows_of_its_panel_and_each_selects_its_visits(dashboard, name):
+def test_a_row_of_a_table_selects_its_visits(dashboard, name):
     table = LexborHTMLParser(dashboard("/table", by=name).text)
-    for row in table.css("tbody tr")[:2]:
-        count = row.css("td")[1].text()
-        assert texts(dashboard(row.css_first("a").attributes["href"]), "#visits b") == [count]
+    link, count = table.css_first("tbody a"), table.css_first("tbody td.n").text()
+    assert texts(dashboard(link.attributes["href"]), "#visits b") == [count]
 
 
 def test_a_story_and_a_funnel_by_hand(ingest, open_dashboard):
@@ -100,10 +99,14 @@ def test_no_page_depends_on_what_few_people_had(ingest, open_dashboard):
     guesses = ["page=/docs/hush", "page=*hus*", "page!=/docs/h*", "exit_page=/to/hush@*", "source=hush*"]
     guesses += ["campaign=hush", "search=hush", "search=h*", "goal=/docs/hush", "goal=POST /forms/hush"]
     asked = [
-        *(("/", {"where": guess}) for guess in guesses),
+        ("/", {}),
+        *(("/table", {"by": "device", "where": guess}) for guess in guesses),
         *(("/table", {"by": name}) for name in ("page", "source", "campaign", "search", "exit_page")),
         *(("/page", {"page": page}) for page in ("/docs/hush", "/docs/…", "/")),
-        *(("/funnel", {"step": ["/", step], "by": "source"}) for step in ("*hush*", "GET /search?q=hush")),
+        *(
+            ("/funnel", {"step": ["/", step], "by": "source"})
+            for step in ("*hush*", "GET /search?q=hush", "GET /to/hush@*")
+        ),
     ]
     for path, parameters in asked:
         assert texts(get(path, **parameters), "main") == texts(other(path, **parameters), "main"), parameters

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 
 from footfall.errors import FootfallError
-from footfall.privacy import LEAST_VISITORS
+from footfall.privacy import ALWAYS, CREDENTIALS, LEAST_VISITORS
 from footfall.privacy.sql import KEYS, PEOPLE
 from footfall.queries.dimensions import RARE, Grouping
 from footfall.settings import Settings
@@ -23,6 +23,7 @@ from footfall.store.selection import EVERYTHING
 _TEXTS = ["host", *(attribute.name for attribute in STORED_ATTRIBUTES if attribute.type == "text")]
 _OTHERS = [attribute.name for attribute in STORED_ATTRIBUTES if attribute.type != "text"]
 COLUMNS = (*_TEXTS, *_OTHERS)  # the attributes that the copy has under their own names
+_SECRET = "|".join(f"(?:{pattern})" for pattern, _ in ALWAYS + CREDENTIALS)
 # Pages that are shown under one name are one page. The title of a private page could give it away.
 _PAGES = """
     create table shown.pages as
@@ -64,7 +65,7 @@ _REPLACEMENTS = {
             from whole.all_requests join (select session_id, {KEYS} from shown.sessions) using (session_id)
         ), shared as (
             select coalesce(address, target) as text from sent group by grouping sets (address, target)
-            having {PEOPLE} >= {LEAST_VISITORS} and masked_name(without_credentials(text), true) = text
+            having {PEOPLE} >= {LEAST_VISITORS} and not regexp_matches(text, '{_SECRET}')
         )
         select * exclude (address, target, {KEYS}) replace (
             if(address in (from shared), path, null) as path,
