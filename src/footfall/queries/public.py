@@ -72,6 +72,7 @@ _REPLACEMENTS = {
             if(target in (from shared), query, null) as query)
         from sent""",
 }
+_KEPT = "select table_name from duckdb_tables() where schema_name = 'kept'"
 _IS_VIEW = "from duckdb_views() where schema_name || '.' || view_name = ?"
 
 
@@ -85,7 +86,8 @@ def keep_public(database: Database, manifest: Manifest, settings: Settings) -> N
     _copy_sessions(Grouping(database, manifest, EVERYTHING, _TEXTS, pools_rare=True))
     pages = Grouping(database, manifest, EVERYTHING, ["page"], pools_rare=True)
     database.execute(f"{_PAGES.format(name=pages.shown('page'))}; {_VIEWS}")
-    database.execute("drop schema kept cascade; create schema kept")  # what was kept has the private names
+    for (table,) in database.execute(_KEPT).fetchall():  # they are of the private names
+        database.execute(f"drop table kept.{table}; reset variable {table}")
     # These tables are kept by name, so later queries find them as they are made here.
     for step in chain(settings.goals, *settings.funnels.values()):
         with suppress(FootfallError):  # it names no goal, which is said when its funnel is asked for
