@@ -10,6 +10,7 @@ from traffic import combined, visits
 
 import footfall
 from footfall.dashboard.words import label
+from footfall.store.conditions import NAMES
 
 
 def texts(page, selector):
@@ -54,11 +55,12 @@ def test_a_comparison_is_that_of_stats(dashboard, demo):
     )
 
 
-@pytest.mark.parametrize("name", ["page", "source", "profile", "topic", "os", "is_returning"])
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"goal", "search", "browser"}))
 def test_a_row_of_a_table_selects_its_visits(dashboard, name):
     table = LexborHTMLParser(dashboard("/table", by=name).text)
-    link, count = table.css_first("tbody a"), table.css_first("tbody td.n").text()
-    assert texts(dashboard(link.attributes["href"]), "#visits b") == [count]
+    row = next(row for row in table.css("tbody tr") if row.css("a"))
+    selected = dashboard(row.css_first("a").attributes["href"])
+    assert texts(selected, "#visits b") == [row.css_first("td.n").text()]
 
 
 def test_a_story_and_a_funnel_by_hand(ingest, open_dashboard):

@@ -18,7 +18,7 @@ _PAGE_NAMES = "(select url_id as key, name from shown.pages)"
 _NEIGHBOURS = """
     with here as (
         select session_id, position + $offset as position from stored.page_views
-        where page_id = (select min(page_id) from shown.pages where name = $page))
+        where of_page = (select min(page_id) from shown.pages where name = $page))
     select name, count(distinct session_id) as visits
     from stored.page_views semi join here using (session_id, position) join shown.pages using (url_id)
     where name <> $page group by name order by visits desc, name limit $top"""
@@ -50,7 +50,7 @@ def _keys(grouping: Grouping) -> tuple[str, str]:
     numbered = f"(select {name}_id as key, name from stored.{name}s)"
     if name in ("page", "topic"):
         is_first = f"{name}_before is null or {name}_before < make_timestamp({grouping.selection.start})"
-        rows = f"select {name}_id as key from stored.page_views where key is not null and ({is_first})"
+        rows = f"select of_{name} as key from stored.page_views where key is not null and ({is_first})"
         return rows, _PAGE_NAMES if name == "page" else numbered
     if name in PAGE_COLUMNS:
         return f"select {PAGE_COLUMNS[name]} as key from {_selected(grouping)}", _PAGE_NAMES

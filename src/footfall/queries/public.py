@@ -35,7 +35,7 @@ _PAGES = """
 # a period. So visits can be counted by page without grouping the views by visit.
 _VIEWS = """
     create table shown.page_views as
-    select session_id, position, time, url_id, page_id, topic_id,
+    select session_id, position, time, url_id, page_id as of_page, topic_id as of_topic,
         lag(time) over (partition by session_id, page_id order by position) as page_before,
         lag(time) over (partition by session_id, topic_id order by position) as topic_before
     from whole.page_views semi join shown.sessions using (session_id) join shown.pages using (url_id)
