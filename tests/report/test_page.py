@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from html.parser import HTMLParser
 from random import Random
 
@@ -112,3 +113,11 @@ def test_it_stays_under_5_mb_when_every_name_is_long_and_must_be_escaped(mine):
     result = mine(visit_lines(visits), report="report.html", profiles=60)
     assert len(result.profiles) > 40
     assert result.report.stat().st_size < 4_500_000
+
+
+def test_the_summary_shows_many_profiles_as_their_groups(mine):
+    visits = [[f"/part{it % 4}/shelf{it % 16}/{page}" for page in range(3)] for it in range(480)]
+    result = mine(visit_lines(visits), rules="none", profiles=16)
+    groups = Counter(result.profiles["group_name"].to_pylist())
+    assert f"Found 16 profiles in {len(groups)} groups" in str(result)
+    assert all(f"({count} profile" in str(result) for count in groups.values())

@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from footfall.privacy import LEAST_VISITORS, is_trial
 from footfall.privacy.names import masked_names
-from footfall.privacy.sql import PEOPLE, PEOPLES_KEYS
+from footfall.privacy.sql import KEYS, PEOPLE, PEOPLES_KEYS
 from footfall.queries.crawlers import Maker, read_ai_makers
 from footfall.settings import Settings
 from footfall.store.manifest import Manifest
 from footfall.store.query import Database
 from footfall.store.schema import site_label, site_of_host
-from footfall.urls import SIGN_IN
+from footfall.urls import SIGN_IN, folders_of
 from footfall.visits.kinds import Kind, path_kinds
 
 _LISTED = 30
@@ -38,6 +38,7 @@ _SECRET_FILE = (
     r"|(db|database|dump|backup)[\d_-]*\.(sql|sqlite3?)(\.gz|\.zip)?|backup[\d_-]*\.(zip|tar\.gz|tgz))$"
 )
 _STOCK_NAME = f"{_STOCK_LOGIN}|{_STOCK_FORM}|{_SECRET_FILE}"  # these tell nothing of a visitor
+_FILE_TYPE = r"\.(pdf|zip|gz|jar|iso|exe|png|jpe?g|gif|mp[34]|css|js|txt|csv|docx?|xlsx?|pptx?)$"
 
 _URL = f"{site_label(site_of_host('host'))} || regexp_replace(path, '//+', '/', 'g')"
 _COUNTED = "kind not in ('unselected', 'duplicate')"
@@ -49,16 +50,27 @@ _PATHS = f"""
     select path, coalesce(sum(bytes), 0)::bigint as bytes, count(*) filter (method = 'POST') as posts,
         count(*) filter (status in (200, 206) and coalesce(method, 'GET') = 'GET' and bytes > 0) as sent
     from requests where {_COUNTED} group by path"""
+# Counting people is slow, and a page that is known to be public does not need it.
 _FILES = f"""
-    with sent as (
-        select url, session_id, client, hash(agent) as agent, count(*) as requests,
-            coalesce(sum(bytes), 0) as bytes
-        from {_AT_PATHS} group by all)
-    select url, sum(requests)::bigint, sum(bytes)::bigint as total,
-        coalesce(sum(bytes) filter (address_key is not null), 0)::bigint,
-        {PEOPLE} >= $least or (count(distinct agent) >= {LEAST_VISITORS}
-            and count(distinct regexp_extract(client, '^[\\da-f]+[.:][\\da-f]+')) >= {_MANY_NETWORKS})
-    from sent left join {PEOPLES_KEYS} using (session_id) group by url order by total desc, url"""
+    with sent as not materialized (
+        select host, path, bytes, client, agent, {KEYS}
+        from requests left join {PEOPLES_KEYS} using (session_id)
+        where {_COUNTED} and path in (select unnest($paths::text[]))
+    ), total as (
+        select {_URL} as url, * from (
+            select host, path, count(*) as requests, sum(bytes) as bytes,
+                sum(bytes) filter (address_key is not null) as peoples_bytes
+            from sent group by all)
+    ), unknown as (select host, path from total anti join (from urls where url = safe_url) using (url)),
+    rare as (
+        select {_URL} as url from (from sent where path in (select path from unknown)) sent
+        semi join unknown on (sent.host, sent.path) is not distinct from (unknown.host, unknown.path)
+        group by url having {PEOPLE} < $least and (count(distinct agent) < {LEAST_VISITORS}
+            or count(distinct regexp_extract(client, '^[\\da-f]+[.:][\\da-f]+')) < {_MANY_NETWORKS})
+    )
+    select url, sum(requests)::bigint, coalesce(sum(bytes), 0)::bigint as size,
+        coalesce(sum(peoples_bytes), 0)::bigint, url not in (from rare)
+    from total group by url order by size desc, url"""
 # A file that has been refused since is mended. Some sites answer any address with a page, which its type or
 # its size gives away: that of the home page, or of two other such answers.
 _EXPOSED = f"""
@@ -169,16 +181,16 @@ def read_costs(database: Database, manifest: Manifest) -> Costs:
 
 
 def _shown(rows: list[Named], public: set[str]) -> list[Named]:
-    names = [row.url if row.url in public else _cut_short(row.url) for row in rows]
+    folders = {""}.union(*(folders_of(url)[:-1] for url in public))
+    names = [row.url if row.url in public else _cut_short(row.url, folders) for row in rows]
     masked = masked_names(pa.array(names, pa.string()), LEAST_VISITORS).to_pylist()
     return [replace(row, url=hidden or name) for row, name, hidden in zip(rows, names, masked, strict=True)]
 
 
-def _cut_short(url: str) -> str:
-    """What may be said of an address that few had: a stock name at its end, or else its file type."""
-    path = url[url.find("/") :]
-    ending = re.search(_STOCK_NAME.replace("(?i)", ""), path, re.IGNORECASE) or re.search(
-        r"\.[a-z]{2,4}$|$", path
-    )
-    assert ending
-    return path if path in ("/", ending[0]) else f"/…{ending[0]}"
+def _cut_short(url: str, folders: set[str]) -> str:
+    """What may be said of an address that few had: a public folder, and a stock name or its file type."""
+    found = re.search(_STOCK_NAME.replace("(?i)", ""), url, re.IGNORECASE) or re.search(_FILE_TYPE, url)
+    ending = found[0] if found else ""
+    above = url[: len(url) - len(ending)]
+    folder = max(folders.intersection(folders_of(above)), key=len, default="")
+    return url if folder == above and ending[:1] == "/" else f"{folder}/…{ending}"

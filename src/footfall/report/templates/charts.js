@@ -73,7 +73,7 @@ function steps(columns, inColumn, shareOf, colour, width) {
   };
   const annotations = lines.map((line, y) => ({
     xref: "paper", x: 0, y, xanchor: "left", showarrow: false, font: { color: colour(isPage(line) ? "ink" : "faint") },
-    text: isTitle(line) ? `<b>${line}</b>` : `<b>${percent(shareOf(line))}</b> ${nodeName(line, width - 60)}`,
+    text: isTitle(line) ? `<b>${line}</b>` : `<b>${percent(shareOf(line))}</b> ${nodeName(line, 0.88 * width - 60)}`,
   }));
   const axis = (range) => ({ visible: false, fixedrange: true, range });
   return { traces: [trace], layout: { annotations, height: 22 * lines.length + 16, xaxis: axis([0, 1]), yaxis: axis([lines.length - 0.5, -0.5]) } };
