@@ -80,6 +80,10 @@ def test_a_store_that_was_never_mined_and_an_empty_selection_say_so(run, ingest,
     assert run("report", "--store", ingest(line()).store)[0] == 0
     assert "has not run since" in Path("footfall-report.html").read_text()
     assert run("report", "--store", shop.store, "--where", "device=tablet")[0] == 0
+    assert (
+        "period before"
+        not in run("report", "--store", shop.store, "--since", "2026-06-01", "--report", "-")[1]
+    )
     assert "No visit by a person is in this selection" in Path("footfall-report.html").read_text()
 
 

@@ -143,7 +143,8 @@ def _name(context: Mapping[str, Any]) -> str:
 
 def _previous(workspace: Workspace, selection: Selection) -> Row | None:
     """The figures of the period before a selected one, if it is logged. This narrows the views to it."""
-    if selection.start <= log_span(workspace.manifest)[0]:
+    first, last = log_span(workspace.manifest)
+    if not first < selection.start <= last:
         return None
     periods = compared_periods(workspace.manifest, selection)
     if not periods.is_logged:

@@ -73,8 +73,9 @@ def choose_findings(content: Mapping[str, Any]) -> list[Finding]:
     """All that are worth saying, the weightiest first."""
     # What touches no visit is weighed as a share of them all.
     scale = max(1, content["site"]["visits"] + content["hidden"]["views"])
-    found = [*_broken(content["fixes"]), *_navigation(content["fixes"]), *_costs(content["costs"], scale)]
-    found += [*_speed(content), *_readers(content, scale)]
+    found = [*_broken(content["fixes"]), *_navigation(content["fixes"]), *_speed(content)]
+    if not content["where"]:  # which leaves out the requests that are in no visit
+        found += [*_costs(content["costs"], scale), *_readers(content, scale)]
     if not content["hidden"]["is_most"]:  # or else the visits that are known stand for no one
         found += [*_changes(content["changes"]), *_results(content), *_insights(content)]
     found = [finding for finding in found if finding.weight >= _LEAST_WEIGHT * scale]

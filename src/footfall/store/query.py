@@ -22,7 +22,8 @@ Database: TypeAlias = duckdb.DuckDBPyConnection
 Answer = TypeVar("Answer")
 _BYTES_FOR_A_THREAD = 1 << 27
 _MOST_JOINS = 32  # each costs time to plan
-_GROWING = ("requests", "sessions", "rules")  # in an older store, the columns that they gained are NULL
+# In an older store, the columns that these gained are NULL.
+_GROWING = ("requests", "sessions", "rules", "profiles", "topics")
 _OFTEN_READ = ("whole.sessions", "whole.page_views", "whole.assignments", "stored.urls", "stored.safe_urls")
 _IS_VIEW = "from duckdb_views() where schema_name = ? and view_name = ?"
 _DEFAULTS = Settings()
