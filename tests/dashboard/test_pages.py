@@ -55,7 +55,7 @@ def test_a_comparison_is_that_of_stats(dashboard, demo):
     )
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"goal", "search", "browser"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"goal", "search"}))
 def test_a_row_of_a_table_selects_its_visits(dashboard, name):
     table = LexborHTMLParser(dashboard("/table", by=name).text)
     row = next(row for row in table.css("tbody tr") if row.css("a"))

@@ -1,6 +1,7 @@
 import gzip
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,24 @@ def test_profiles_come_back_and_then_stay(monkeypatch):
     LOG.write_text("".join(lines))
     watcher.add_lines()
     assert column(footfall.load(STORE), "select count(profile_id) from sessions") == [120]
+
+
+def test_a_nightly_run_waits_for_an_update():
+    class Nightly(Progress):
+        def step(self, name):
+            if not runs:
+                runs.append(pool.submit(footfall.ingest, "night.log", store=STORE))
+                wait(runs, 0.2)
+
+    append([0], "night.log")
+    footfall.ingest("night.log", store=STORE)
+    append([1])
+    append([2], "night.log")
+    with ThreadPoolExecutor(1) as pool:
+        runs = []
+        Watcher(STORE, [str(LOG)], {}, Nightly()).update()
+        runs[0].result()
+    assert stored() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(("log", "words"), [("-", "cannot watch"), ("nothing.log", "no file")])

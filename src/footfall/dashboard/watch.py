@@ -11,6 +11,7 @@ from footfall.errors import FootfallError
 from footfall.logs.sources import Source, find_sources
 from footfall.pipeline import ingest, mine
 from footfall.progress import Progress
+from footfall.store.claims import turn
 from footfall.store.location import Location
 from footfall.store.manifest import Manifest
 
@@ -42,8 +43,9 @@ class Watcher:
             raise FootfallError(f"cannot watch {pipe.name}, which is no file. Name the log's file or folder.")
 
     def update(self) -> None:
-        self.add_lines()
-        self._renew_models()
+        with turn(self._store):
+            self.add_lines()
+            self._renew_models()
 
     def add_lines(self) -> None:
         """Read the logs if any has changed."""

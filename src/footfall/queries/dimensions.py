@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from footfall.errors import FootfallError
 from footfall.privacy import LEAST_VISITORS, is_trial
-from footfall.privacy.sql import PEOPLE, define_masks
+from footfall.privacy.sql import KEYS, PEOPLE, define_masks
 from footfall.store import conditions
 from footfall.store.conditions import DECLARED, PAGE_COLUMNS, checked_name
 from footfall.store.events import Step, kept, searches
@@ -62,8 +62,9 @@ class Grouping:
     def visits(self, time_shift: str = "interval 0 day") -> str:
         """A query with a row for each visit in each of its groups.
 
-        It has the columns of `stored.sessions`, the `visitor`, a key `NAME_key` for each name, and `hits`:
-        the visit's page views in the group. By page or search, `exits` says whether the visit ended there.
+        It has the columns of `stored.sessions` less the person keys, the `visitor`, a key `NAME_key` for each
+        name, and `hits`: the visit's page views in the group. By page or search, `exits` says whether the
+        visit ended there.
         """
         has_ids = self.manifest.format_version > _NO_VISITOR_IDS
         columns, joins = [f"{'visitor_id' if has_ids else 'hash(client, agent)'} as visitor"], list[str]()
@@ -79,8 +80,8 @@ class Grouping:
         elif "search" in self.names:
             columns.append("searched.time >= ended as exits")
         return f"""
-            select own.*, {", ".join(columns)} from (from stored.sessions where robot is null) own
-            {" ".join(joins)}"""
+            select own.* exclude ({KEYS}), {", ".join(columns)}
+            from (from stored.sessions where robot is null) own {" ".join(joins)}"""
 
     def shown(self, name: str) -> str:
         """SQL for the name of the group whose key is `NAME_key`."""

@@ -108,16 +108,15 @@ def _kind(database: Database, name: str) -> str:
 
 def _copy_sessions(grouping: Grouping) -> None:
     """Attributes become enumerations, which are small and quick to group by."""
-    database, attributes = grouping.database, [*_OTHERS, *(f"{name}_key as {name}" for name in _TEXTS)]
+    database, attributes = grouping.database, [*_OTHERS, *(f"visits.{name}_key as {name}" for name in _TEXTS)]
     database.execute(
-        f"""create or replace view stored.sessions as
-        select * rename (browser_key as browser_hash) from whole.sessions; -- a group's key has that name
-        create table shown.sessions as
+        f"""create table shown.sessions as
         select session_id, started, ended, views, visitor, visitor_id, entry_url_id, exit_url_id,
-            address_key, browser_hash as browser_key,
+            own.address_key, own.browser_key,
             profile_id as of_profile, {", ".join(attributes)}
-        from ({grouping.visits()}) left join whole.assignments using (session_id) order by session_id;
-        create or replace view stored.sessions as from whole.sessions"""
+        from ({grouping.visits()}) visits
+        join (select session_id, {KEYS} from whole.sessions) own using (session_id)
+        left join whole.assignments using (session_id) order by session_id"""
     )
     for name in _TEXTS:
         database.execute(

@@ -4,7 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,9 +17,15 @@ from footfall.store.location import PRIVATE_FILE, PRIVATE_FOLDER, Location, insi
 from footfall.store.manifest import DATA, FORMAT_VERSION, MANIFEST, Manifest
 
 _LOCK = "footfall.lock"
+_TURN = "footfall.turn"
 _NEXT = "footfall.json.new"
 _IN_ONE_PART = 1 << 30  # bytes; a write in several parts takes no condition
 Claim: TypeAlias = tuple[Manifest, Callable[[Manifest], None]]  # the store's state, and how to replace it
+
+
+def turn(folder: Path) -> FileLock:
+    """The lock that a watcher holds around each of its many runs. Other runs wait for it."""
+    return FileLock(folder / _TURN, mode=PRIVATE_FILE, is_singleton=True)
 
 
 @contextmanager
@@ -37,7 +43,9 @@ def on_disk(folder: Path) -> Iterator[Claim]:
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         folder.chmod(PRIVATE_FOLDER)
     try:
-        with FileLock(folder / _LOCK, timeout=0, mode=PRIVATE_FILE):
+        with turn(folder) if (folder / _TURN).exists() else nullcontext():
+            held = FileLock(folder / _LOCK, timeout=0, mode=PRIVATE_FILE).acquire()
+        with held:
             if not (folder / MANIFEST).exists():
                 commit(Manifest(format_version=FORMAT_VERSION))
             (folder / DATA).mkdir(PRIVATE_FOLDER, exist_ok=True)

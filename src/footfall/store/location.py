@@ -88,7 +88,7 @@ def delete(folder: Location, names: Sequence[str]) -> None:
     if isinstance(folder, Path):
         for name in names:
             with suppress(PermissionError):  # Windows, while a reader has it open
-                (folder / name).unlink()
+                (folder / name).unlink(missing_ok=True)
     elif names:
         with object_storage() as storage:
             storage.rm([inside(folder, name) for name in names])
