@@ -23,6 +23,13 @@ def test_planted_profiles_are_recovered(shape, profiles, sessions):
     assert agreement >= 0.9
 
 
+def test_a_large_profile_is_not_cut_up_along_its_links():
+    site = make_site(24, 40, seed=100)
+    count, agreement = recover(site, make_visits(site, 20_000, 5, seed=100))
+    assert count == 5
+    assert agreement >= 0.95
+
+
 @pytest.mark.parametrize("shape", ["tree", "flat"])
 @pytest.mark.parametrize(("pages", "sessions", "local"), [(25, 300, 4), (25, 5000, 8), (200, 1500, 6)])
 def test_pure_wandering_has_no_profile(shape, pages, sessions, local):

@@ -142,11 +142,14 @@ def _cluster(
     fit = search.merge(fit, max(_MANY, min(tried[name][0].count, second.count), wanted or 0))
     job.progress.reach(0.6)
 
-    is_hub, folds = is_home | _hubs(fit), (tried[name][0], second)
-    is_profile = _proven(fit, folds, sides, is_hub)
-    # One profile may have been cut into parts, each of which fails because its visitors go to the others.
-    if is_profile.any() and (joined := search.join_neighbours(fit, ~is_profile, is_hub)) is not fit:
-        fit, is_profile = joined, _proven(joined, folds, sides, is_hub)
+    is_hub = is_home | _hubs(fit)
+    while (
+        parts := validation.parts_of_one(
+            searched, np.where(is_hub, validation.UNKNOWN, fit.owners), fit.count + 1
+        )
+    ).any():
+        fit = search.join(fit, parts)
+    is_profile = _proven(fit, (tried[name][0], second), sides, is_hub)
     is_profile &= ~_broadest(fit, is_profile, is_hub)
     is_sure = not wanted or bool(is_profile.any())
     if wanted:

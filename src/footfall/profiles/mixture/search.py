@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from footfall.columns import Floats, Ints, Mask, run_starts, totals
+from footfall.columns import Floats, Ints, Mask
 from footfall.profiles.medoids.clustering import MembershipModel, Method, fit_medoids, greedy_medoids
 from footfall.profiles.medoids.dissimilarity import SessionDissimilarity
 from footfall.profiles.mixture.em import BACKGROUND, Mixture, merge_by_evidence
@@ -159,17 +159,9 @@ def merge(fit: Fit, most: int, fewest: int = 0, passes: int = _PASSES) -> Fit:
     return fit
 
 
-def join_neighbours(fit: Fit, is_loose: Mask, is_hub: Mask) -> Fit:
-    """Merge each loose cluster with any other that most of the moves out of it lead to."""
-    is_kept, size = ~is_hub[fit.sequences.pages], fit.count + 1
-    cluster = fit.owners[fit.sequences.pages[is_kept]]
-    to = np.flatnonzero(~run_starts(fit.sequences.sessions[is_kept]) & run_starts(cluster))
-    exits = totals(cluster[to - 1] * size + cluster[to], size=size**2).reshape(size, size)
-    is_joined = is_loose[:, None] & (exits > exits.sum(axis=1, keepdims=True) / 2) & (exits >= _SESSIONS_EACH)
-    is_joined[BACKGROUND] = is_joined[:, BACKGROUND] = False
-    if not is_joined.any():
-        return fit
-    _, target = connected_components(is_joined, directed=False)
+def join(fit: Fit, pairs: Mask) -> Fit:
+    """Merge the clusters that are marked in a matrix of clusters × clusters."""
+    _, target = connected_components(pairs, directed=False)
     return run_em(fit.sequences, fit.merged(target), fit.model.group, QUICK_PASSES)
 
 

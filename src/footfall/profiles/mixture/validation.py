@@ -20,6 +20,7 @@ from footfall.vectors import sums
 ERROR_RATE = 0.02  # at most, by Bonferroni's bound, of finding anything under a null hypothesis
 UNKNOWN = -1  # in place of a page's cluster: its views are passed over
 _CLOSED = 0.85  # the stay rate beyond which a section is a profile, whoever visits it
+_FEW_MOVES = 10  # between two clusters, that may be chance
 _CLEAR_MEMORY = 0.15  # a slope; other profiles' strays give an aimless clump up to about this
 _AIMED_SHARE, _AIMED = (
     1 / 3,
@@ -101,6 +102,29 @@ def evidence_of(sequences: SessionSequences, cluster_of: Ints, count: int) -> Ev
     )
 
 
+def parts_of_one(sequences: SessionSequences, cluster_of: Ints, count: int) -> Mask:
+    """Clusters × clusters: where people often leave one, mostly for the other, with no memory of which.
+
+    Links alone then cut one kind of visit into these parts. `cluster_of` is as for `evidence_of`.
+    """
+    is_kept = cluster_of[sequences.pages] != UNKNOWN
+    cluster, to = (
+        cluster_of[sequences.pages[is_kept]],
+        np.flatnonzero(~run_starts(sequences.sessions[is_kept])),
+    )
+    flows = totals(cluster[to - 1] * count + cluster[to], size=count**2).reshape(count, count)
+    exits = flows * ~np.eye(count, dtype=bool)
+    least = np.maximum(exits.sum(axis=1) / 2, (1 - _CLOSED) * flows.sum(axis=1))
+    pairs: Mask = exits > np.maximum(least, _FEW_MOVES)[:, None]
+    pairs[BACKGROUND] = pairs[:, BACKGROUND] = False
+    for one, other in np.argwhere(pairs):
+        between = evidence_of(
+            sequences, np.select([cluster_of == one, cluster_of == other], [0, 1], UNKNOWN), 2
+        )
+        pairs[one, other] = between.product[0] < _CLEAR_MEMORY * between.spread[0]
+    return pairs
+
+
 def proven(evidence: Evidence) -> Mask:
     """The clusters that beat both null hypotheses."""
     tested = max(1, int(np.count_nonzero(evidence.moves)))
@@ -132,5 +156,7 @@ def _aimed(evidence: Evidence, is_clump: Mask) -> Mask:
         return is_clump
     least, p_of_memory = max(0, stay_rate - _LOOSER), evidence.p_of_memory(_WEAKER * memory)
     is_tight = np.minimum(evidence.p_of_staying(least), evidence.p_of_staying_on(least)) < ERROR_RATE
-    has_memory = (p_of_memory < ERROR_RATE) & (evidence.onward_stays >= least * evidence.onward)
+    has_memory = (p_of_memory < ERROR_RATE) & (
+        evidence.onward_stays >= (least - _CLEAR_MEMORY) * evidence.onward
+    )
     return np.asarray(has_memory | (is_tight & (is_closed | (p_of_memory < 1 - ERROR_RATE))))
