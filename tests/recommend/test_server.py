@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from helpers import address, visit_lines
 from openapi_schema_validator import validate as validate_value
 from openapi_spec_validator import validate
 from starlette.applications import Starlette
+from starlette.responses import Response
 
 import footfall
 from footfall.serve import reloading
@@ -124,6 +126,16 @@ def test_a_request_that_is_never_finished_is_dropped(serving, monkeypatch, sent)
     ):
         connection.sendall(sent)
         assert connection.makefile("rb").read().count(b"HTTP/1.1") == sent.count(b"HTTP/1.1")
+
+
+def test_a_slow_answer_is_not_dropped(serving, monkeypatch):
+    async def slow(scope, receive, send):
+        await asyncio.sleep(0.3)
+        await Response("late")(scope, receive, send)
+
+    monkeypatch.setattr("footfall.serve.server.REQUEST_SECONDS", 0.1)
+    with serving(slow, http=TimedProtocol, lifespan="off") as site:
+        assert httpx.get(site, trust_env=False).text == "late"
 
 
 @pytest.mark.parametrize("path", ["/", "/footfall.json", "/data/", "/%2e%2e/footfall.json", "/health/"])

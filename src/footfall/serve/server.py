@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -11,30 +12,47 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from footfall.errors import FootfallError
 
 _MAX_HEAD_BYTES = 1 << 16  # of a request's line and headers, with room for the site's other cookies
+_END_OF_HEAD = b"\r\n\r\n"
 REQUEST_SECONDS = 10.0  # a request is a packet or two, so this allows for several to be lost
 
 
-class TimedProtocol(H11Protocol):
-    """Drops a connection that takes too long over a request, where uvicorn would wait for ever.
+class TimedProtocol(asyncio.Protocol):
+    """Passes a connection on to uvicorn, but drops it if a request's head takes too long to come.
 
-    httptools is faster than h11, but buffers a request's headers however long they grow.
+    uvicorn would wait for ever. Its parser is h11, since httptools buffers headers however long they grow.
     """
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._start_timer()
+    def __init__(self, **options: Any) -> None:
+        self._http: asyncio.Protocol = H11Protocol(**options)
+        self._timer: asyncio.TimerHandle | None = None
+        self._tail = b""
 
-    def on_response_complete(self) -> None:
-        self._timer.cancel()
-        self._start_timer()
-        super().on_response_complete()
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._wait(True)
+        self._http.connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._tail = (self._tail + data)[-len(_END_OF_HEAD) :]
+        self._wait(self._tail != _END_OF_HEAD)
+        self._http.data_received(data)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._timer.cancel()
-        super().connection_lost(exc)
+        self._wait(False)
+        self._http.connection_lost(exc)
 
-    def _start_timer(self) -> None:
-        self._timer = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+    def pause_writing(self) -> None:
+        self._http.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._http.resume_writing()
+
+    def _wait(self, is_waiting: bool) -> None:
+        if is_waiting and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(REQUEST_SECONDS, self._transport.abort)
+        elif self._timer and not is_waiting:
+            self._timer.cancel()
+            self._timer = None
 
 
 def run(app: ASGIApp, host: str, port: int, announce: Callable[[str], None]) -> None:
