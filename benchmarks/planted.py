@@ -1,10 +1,13 @@
 """Run the default method on generated visits, without writing their log."""
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 from sklearn.metrics import adjusted_rand_score
 
 import footfall
+from benchmarks import synthetic
 from footfall.job import Job
 from footfall.profiles.build import find
 from footfall.profiles.sessions import SessionSequences
@@ -41,3 +44,14 @@ def real_visits(logs, folder):
         footfall.ingest(log, store=folder / log.stem).sql(query)[0][:100_000].to_pylist()
         for log in sorted(logs.glob("*.log.gz"))
     ]
+
+
+def null_makers(logs, folder):
+    """For each kind of log with no structure, a function from a count and a seed to its visits."""
+    makers = {kind: partial(synthetic.null_visits, kind) for kind in synthetic.NULL_KINDS}
+    if logs:
+        real = real_visits(logs, folder)
+        makers["real, shuffled"] = lambda count, seed: synthetic.shuffled_visits(
+            real[seed % len(real)], count, seed
+        )
+    return makers

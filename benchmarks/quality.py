@@ -1,7 +1,6 @@
 """Are the profiles right? Everything here runs with no options."""
 
 import runpy
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import footfall
 from benchmarks import measure, synthetic
-from benchmarks.planted import profiles_of, real_visits, recover
+from benchmarks.planted import null_makers, profiles_of, real_visits, recover
 from footfall.demo.site import SHAPES, make_site
 from footfall.demo.visits import make_visits
 
@@ -66,13 +65,7 @@ def planted(folder, _):
 
 def false_profiles(folder, options):
     """How many logs with no structure have no profile, for each kind of log."""
-    makers = {kind: partial(synthetic.null_visits, kind) for kind in synthetic.NULL_KINDS}
-    if options.logs:
-        real = real_visits(options.logs, folder)
-        makers["real, shuffled"] = lambda count, seed: synthetic.shuffled_visits(
-            real[seed % len(real)], count, seed
-        )
-    for name, make in makers.items():
+    for name, make in null_makers(options.logs, folder).items():
         found = [profiles_of(make(count, 1000 + seed)).max() >= 0 for seed, count in enumerate(_NULL_SIZES)]
         yield {"visits": name, "logs": len(found), "with no profile": found.count(False)}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import footfall
 from benchmarks import measure, synthetic
-from benchmarks.planted import real_visits
+from benchmarks.planted import null_makers
 from footfall.columns import from_codes
 from footfall.job import Job
 from footfall.rules.attributes import AttributeItems
@@ -112,13 +112,7 @@ def _rules_of(visits, folder):
 
 def false_rules(folder, options):
     """How many of 200 logs with no structure have no rule, for each kind of log."""
-    makers = {kind: partial(synthetic.null_visits, kind) for kind in synthetic.NULL_KINDS}
-    if options.logs:
-        real = real_visits(options.logs, folder)
-        makers["real, shuffled"] = lambda count, seed: synthetic.shuffled_visits(
-            real[seed % len(real)], count, seed
-        )
-    for name, make in makers.items():
+    for name, make in null_makers(options.logs, folder).items():
         kinds = [
             {rule["kind"] for rule in _rules_of(make(count, seed), folder)}
             for seed, count in enumerate(_SIZES)

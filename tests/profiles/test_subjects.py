@@ -46,6 +46,13 @@ def test_a_blogs_visits_are_grouped_by_folder_or_by_the_words_in_the_url(address
     assert adjusted_rand_score(truth, labels) >= 0.9
 
 
+def test_no_subject_spans_two_sites():
+    visits, _, _ = blog("/2024/{month:02}/{slug}")
+    labels = profiles_of([[f"{'ab'[n % 2]}.example{visit[0]}"] for n, visit in enumerate(visits)])
+    assert len({*labels[::2]}) == len({*labels[1::2]}) == 3
+    assert {*labels[::2]}.isdisjoint(labels[1::2])
+
+
 def test_a_blog_with_its_pages_shuffled_has_no_profile():
     visits, _, _ = blog("/blog/{subject}/{n}")
     assert (profiles_of(synthetic.shuffled_visits(visits, 1500, seed=0)) == -1).all()

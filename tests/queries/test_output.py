@@ -103,7 +103,7 @@ def test_likely_goals(ingest, run):
         lines += [line(page, **who) for page in ("/contact/thanks", "/guide.pdf", f"/private-{n}.pdf")]
         lines += [
             line(form, method="POST", **who)
-            for form in ("/contact", "/wp-admin/admin-ajax.php", "/login", "/?more=1")
+            for form in ("/contact", "/wp-admin/admin-ajax.php", "/login", "/wp-login.php", "/?more=1")
         ]
     result = ingest(lines, person="0.0.0.0/0")
     assert "POST /contact (4 visits)" in run("stats", "--store", result.store, "--by", "goal")[2]

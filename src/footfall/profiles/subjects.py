@@ -126,14 +126,18 @@ def _candidates(
 
 
 def _words_of(pages: Ints, sequences: SessionSequences, is_index: Mask, urls: pa.Array) -> list[set[str]]:
-    """The words of each page's URL, and those of the index pages from which people went to it."""
+    """The words of each page's URL, and those of the index pages from which people went to it.
+
+    Each has the page's site in front, so that no subject spans two.
+    """
     words = {page: key_words(url) for page, url in zip(pages, urls.take(pages).to_pylist(), strict=True)}
     to = np.flatnonzero(~run_starts(sequences.sessions))
     moves = np.column_stack([sequences.pages[to - 1], sequences.pages[to]])
     for index, page in np.unique(moves[is_index[moves[:, 0]] & ~is_index[moves[:, 1]]], axis=0):
         if page in words:
             words[page] |= key_words(_INDEX.findall(urls[index].as_py())[-1])
-    return list(words.values())
+    sites = (url.partition("/")[0] for url in urls.take(pages).to_pylist())
+    return [{f"{site}/{word}" for word in own} for site, own in zip(sites, words.values(), strict=True)]
 
 
 def _by_words(pages: Ints, words: list[set[str]], views: Floats, is_public: Mask) -> Iterator[Subject]:
@@ -169,7 +173,7 @@ def _name(has: sparse.csr_array, visits: Floats, weights: Floats, terms: pa.Arra
     while len(chosen) < 3 and left.sum() > (1 - _MOSTLY) * total:
         if not (gains := (left @ has) * weights).any():
             break
-        chosen.append(phrase(terms[best := int(gains.argmax())].as_py()))
+        chosen.append(phrase(terms[best := int(gains.argmax())].as_py().partition("/")[2]))
         left[has[:, [best]].nonzero()[0]] = 0
     return listed(chosen)
 

@@ -14,7 +14,7 @@ from footfall.store.conditions import goal_events
 from footfall.store.manifest import Manifest
 from footfall.store.query import Database
 from footfall.store.selection import Selection
-from footfall.urls import DOWNLOAD, SIGN_IN
+from footfall.urls import DOWNLOAD, MAYBE_SIGN_IN
 
 _MOST_STEPS = 20  # each is a join
 _DONE = (
@@ -22,7 +22,7 @@ _DONE = (
     r"|order[-_]?(received|complete|placed))(\.\w+)?$"
 )
 _NO_FORMS = (
-    rf"{SIGN_IN}|admin|ajax|xmlrpc|cron|graphql|heartbeat|beacon|track|analytic"
+    rf"{MAYBE_SIGN_IN}|admin|ajax|xmlrpc|cron|graphql|heartbeat|beacon|track|analytic"
     r"|/(collect|rum|events?|logs?|ping)/?$"
 )
 _MOST_SENDS = 3  # in a visit, on average; a form that is sent more often is a script's
