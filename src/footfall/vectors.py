@@ -24,6 +24,11 @@ def sums(labels: Ints, rows: Floats | sparse.csr_array) -> Floats:
     return np.asarray(members @ rows if isinstance(rows, np.ndarray) else (members.tocsr() @ rows).toarray())
 
 
+def by_size(labels: Ints, weights: Floats | None = None) -> Ints:
+    """The labels renumbered from 0 for the largest cluster. Ties keep their order."""
+    return np.argsort(np.argsort(-np.bincount(labels, weights), kind="stable"))[labels]
+
+
 def right_vectors(
     matrix: sparse.csr_array, count: int, iterations: int, random: np.random.Generator
 ) -> Floats:

@@ -50,6 +50,7 @@ def by_surprise(entries: Sequence[Ranked], log: IntegratedLog) -> list[Ranked]:
     wholes = [_bits(entry.rule) for entry in entries]
     queue = sorted((-whole, number) for number, whole in enumerate(wholes))
     originals, interests, repeats = list[Ranked](), list[Interest](), list[tuple[Ranked, int]]()
+    said = list[list[list[tuple[str, str]]]]()  # for each original, its items and those of its repeats
     while queue:  # lazily: a rule's surprise is measured again only when it comes to the front
         stale, number = heapq.heappop(queue)
         entry, least = entries[number], _LEAST_KEPT * wholes[number]
@@ -57,9 +58,9 @@ def by_surprise(entries: Sequence[Ranked], log: IntegratedLog) -> list[Ranked]:
         surprise, earlier = cover.surprise(entry, known > 0), known[cover.cases(entry)]
         if earlier.any() and surprise < max(_LEAST_BITS, least):
             original = int(np.bincount(earlier)[1:].argmax())
-            said = (originals[original], *(repeat for repeat, of in repeats if of == original))
-            if not any(is_variant(entry.named, other.named) for other in said):
+            if not any(is_variant(entry.named, named) for named in said[original]):
                 repeats.append((entry, original))
+                said[original].append(entry.named)
         elif surprise < -stale:
             heapq.heappush(queue, (-surprise, number))
         else:
@@ -67,6 +68,7 @@ def by_surprise(entries: Sequence[Ranked], log: IntegratedLog) -> list[Ranked]:
             if -stale < _LEAST_BITS or cover.surprise(entry, cover.passing(entry)) < least:
                 interest = max(interest, Interest.MINOR)
             interests.append(interest)
+            said.append([entry.named])
             originals.append(replace(entry, surprise=-stale if interest is Interest.NEWS else 0.0))
             cover.add(entry, len(originals))
 

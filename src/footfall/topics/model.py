@@ -13,7 +13,7 @@ from footfall.job import Job
 from footfall.topics import clusters, published, terms
 from footfall.topics.describe import Description, describe
 from footfall.topics.pages.corpus import Page
-from footfall.vectors import sums, unit
+from footfall.vectors import by_size, sums, unit
 
 NO_TOPIC = -1  # of a page with no word that another has
 _LEAST_PAGES = 4  # two topics of two
@@ -81,7 +81,7 @@ def find_topics(pages: Sequence[Page], job: Job) -> Topics | None:
         if not labels.any() and not settings.topics:
             return None
 
-    labels, names = _by_size(labels), stems.terms.take(kept)
+    labels, names = by_size(labels), stems.terms.take(kept)
     shown = [replace(pages[row], language=languages[row]) for row in rows.tolist()]
     topics = describe(shown, vectors, names, labels)
     group_of = clusters.group_topics(embedding.points, labels)
@@ -108,11 +108,7 @@ def _divide(most: int, job: Job, counts: sparse.csr_array) -> Ints:
     if most < 2 or not (vectors := clusters.weighted(counts)).nnz:
         return np.zeros(counts.shape[0], int)
     embedding = clusters.embed(vectors, _SUBTOPIC_DIMENSIONS, 0, job.settings.seed)
-    return _by_size(clusters.cluster(embedding, None, most, job))
-
-
-def _by_size(labels: Ints) -> Ints:
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+    return by_size(clusters.cluster(embedding, None, most, job))
 
 
 def _tokens(pages: Sequence[Page]) -> terms.Counts:

@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from footfall.columns import Mask
 from footfall.profiles.describe.outline import Outline
 from footfall.profiles.describe.words import listed
-from footfall.vectors import unit
+from footfall.vectors import by_size, unit
 
 READABLE = 12  # profiles in one list, and groups
 _NAMED = 3  # a group goes by its largest profiles
@@ -29,7 +29,7 @@ def group_profiles(outline: Outline, is_hub: Mask, names: list[str]) -> dict[str
     is_telling[outline.tree.node[is_hub]] = False
     merges = hierarchy.ward(unit(np.sqrt(outline.reach[:, is_telling])))
     groups = hierarchy.fcluster(merges, min(READABLE, round((2 * outline.count) ** 0.5)), "maxclust") - 1
-    ids = np.argsort(np.argsort(-np.bincount(groups, outline.sizes), kind="stable"))[groups] + 1
+    ids = by_size(groups, outline.sizes) + 1
 
     labels: dict[int, list[str]] = {}
     for profile in np.argsort(-outline.sizes, kind="stable"):

@@ -135,7 +135,7 @@ def _cluster(
 
     fits = partial(job.map, fit_on, task_bytes=searched.fitting_bytes)
     tried = dict(zip(trees, fits((halves[0], name, random.spawn(1)[0]) for name in trees), strict=True))
-    name = max(tried, key=lambda name: tried[name][0].model.likelihood(halves[1].sets))
+    name = max(tried, key=lambda name: tried[name][0].model.e_step(halves[1].sets)[1])
     job.progress.reach(0.3)
     (fit, tree), (second, _) = fits((some, name, random.spawn(1)[0]) for some in (searched, halves[1]))
     # Of many clusters, those that a half cannot tell apart would come and go from run to run.

@@ -32,6 +32,7 @@ _BLEND_PAGES, _BLEND_PASSES = 64, 5  # bound the work on one session's mixture w
 # The merging prior, in page views. A stronger one merges small profiles that differ.
 _MERGE_PRIOR, _PAGES_PER_MERGE_PSEUDOCOUNT = 200.0, 25
 _LABEL_COST = 0.7  # below 1, since the cluster of a short session is often in doubt and need not be said
+_NO_WEIGHTS = np.zeros((0, 0), np.float32)  # in place of mixture weights that are not wanted
 _LEAST_COUNT = 0.3  # a smaller one is the blur of soft responsibilities
 
 
@@ -72,25 +73,20 @@ class Mixture:
         strength = min(self.totals.sum() / _VIEWS_PER_PSEUDOCOUNT, len(self.group) / _PAGES_PER_PSEUDOCOUNT)
         return float(np.clip(strength, *_SMOOTHING))
 
-    def em_pass(self, sets: PageSets, responsibilities: Floats, is_fitted: bool = True) -> float:
-        """Update each set's responsibilities in place. Returns the mean log-likelihood of a session.
+    def em_pass(self, sets: PageSets, responsibilities: Floats) -> None:
+        """Update, in place, the responsibilities that the model is fitted on. It follows each change."""
+        self._score(sets, Posterior(responsibilities, _NO_WEIGHTS), leave_out=True, learn=True)
 
-        If the model `is_fitted` on these responsibilities, it follows each change. Else this is an E step.
-        """
-        out = Posterior(responsibilities, np.zeros((0, 0), np.float32))
-        return self._score(sets, out, leave_out=is_fitted, learn=is_fitted)
-
-    def likelihood(self, held_out: PageSets) -> float:
-        return self.em_pass(held_out, np.zeros((len(held_out), len(self.sizes)), np.float32), is_fitted=False)
+    def e_step(self, new: PageSets) -> tuple[Floats, float]:
+        """The responsibilities for sets that the model has not counted, and their mean log-likelihood."""
+        out = Posterior(np.zeros((len(new), len(self.sizes)), np.float32), _NO_WEIGHTS)
+        return out.responsibilities, self._score(new, out, leave_out=False, learn=False)
 
     def of_pages(self) -> Floats:
         """Pages × clusters: the responsibilities for a visit to each page alone."""
         count = len(self.group)
         alone = PageSets(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count), count)
-        self.em_pass(
-            alone, responsibilities := np.zeros((count, len(self.sizes)), np.float32), is_fitted=False
-        )
-        return responsibilities
+        return self.e_step(alone)[0]
 
     def posterior(self, sets: PageSets, fitted: Floats | None) -> Posterior:
         """Score the sets. `fitted` are the responsibilities that the model has counted, or None if new."""

@@ -113,8 +113,7 @@ def run_em(sequences: SessionSequences, responsibilities: Floats, group: Ints, p
 
 def extend(fit: Fit, sequences: SessionSequences) -> Fit:
     """Carry a sample's clusters over to all sessions."""
-    start = np.zeros((len(sequences.sets), fit.count + 1), np.float32)
-    fit.model.em_pass(sequences.sets, start, is_fitted=False)
+    start, _ = fit.model.e_step(sequences.sets)
     return run_em(sequences, start, fit.model.group, passes=1)
 
 

@@ -22,14 +22,11 @@ UNKNOWN = -1  # in place of a page's cluster: its views are passed over
 _CLOSED = 0.85  # the stay rate beyond which a section is a profile, whoever visits it
 _FEW_MOVES = 10  # between two clusters, that may be chance
 _CLEAR_MEMORY = 0.15  # a slope; other profiles' strays give an aimless clump up to about this
-_AIMED_SHARE, _AIMED = (
-    1 / 3,
-    0.95,
-)  # traffic plainly has an aim if so much has this onward stay rate plus memory
-_LOOSER, _WEAKER = (
-    0.2,
-    0.5,
-)  # a profile then has at most so much less of that stay rate, or this share of that memory
+# Traffic plainly has an aim if so much of it has this onward stay rate plus memory.
+_AIMED_SHARE, _AIMED = 1 / 3, 0.95
+# A profile then has at most so much less of that stay rate, or this share of that memory.
+_LOOSER, _WEAKER = 0.2, 0.5
+_SLACK = 0.15  # of the stay rate, that a profile with such memory may lack as well
 
 
 @dataclass(frozen=True)
@@ -156,7 +153,5 @@ def _aimed(evidence: Evidence, is_clump: Mask) -> Mask:
         return is_clump
     least, p_of_memory = max(0, stay_rate - _LOOSER), evidence.p_of_memory(_WEAKER * memory)
     is_tight = np.minimum(evidence.p_of_staying(least), evidence.p_of_staying_on(least)) < ERROR_RATE
-    has_memory = (p_of_memory < ERROR_RATE) & (
-        evidence.onward_stays >= (least - _CLEAR_MEMORY) * evidence.onward
-    )
+    has_memory = (p_of_memory < ERROR_RATE) & (evidence.onward_stays >= (least - _SLACK) * evidence.onward)
     return np.asarray(has_memory | (is_tight & (is_closed | (p_of_memory < 1 - ERROR_RATE))))
